@@ -1,0 +1,25 @@
+"""What tenancy raises. None of these is a DatabaseError or an OSError, which callers retry."""
+
+
+class TenancyError(RuntimeError):
+    """Code broke one of the rules that keep workspaces apart."""
+
+
+class NoUnitOfWork(TenancyError):
+    """Tenant data was touched with no workspace in force."""
+
+
+class NetworkInUnitOfWork(TenancyError):
+    """An HTTP or SMTP call was made while a unit of work was open."""
+
+
+class IsolationNotInForce(TenancyError):
+    """PostgreSQL would not apply the policies to this login."""
+
+
+class TransactionAborted(RuntimeError):
+    """The block ended normally, but an error inside it had already doomed its transaction."""
+
+
+class OutcomeUnknown(Exception):
+    """COMMIT failed without an answer from the database, so the change may have been saved."""

@@ -1,0 +1,12 @@
+from typing import Any
+
+from django.core.management import BaseCommand
+
+from tenancy.report import report
+
+
+class Command(BaseCommand):
+    help = "List every tenant table, policy and capability."
+
+    def handle(self, *args: Any, **options: Any) -> str:
+        return "\n".join(report())
