@@ -1,0 +1,74 @@
+"""Let hundreds of concurrent jobs share a few queries."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from threading import Event, Lock
+from typing import Generic, TypeVar
+
+from outbox.running import current_job, off_the_clock
+from tenancy.errors import OutcomeUnknown
+from tenancy.transaction import unit_of_work
+
+A = TypeVar("A")
+R = TypeVar("R")
+
+
+@dataclass
+class _Call(Generic[A, R]):
+    workspace: str
+    argument: A
+    result: Future[R] = field(default_factory=Future)
+    woken: Event = field(default_factory=Event)
+
+
+class in_batches(Generic[A, R]):
+    """Turn a function over many arguments into one that a job calls with a single argument.
+
+    Calls that arrive while a batch is running form the next one. The function runs in a unit of
+    work over its callers' workspaces, and returns one result for each argument, in order. If it
+    fails, each call is tried alone, so only the guilty job sees the error.
+    """
+
+    def __init__(self, function: Callable[[Sequence[A]], Sequence[R]]) -> None:
+        self._function = function
+        self._lock = Lock()
+        self._waiting: list[_Call[A, R]] = []
+        self._running = False
+
+    def __call__(self, argument: A) -> R:
+        call = _Call[A, R](current_job().workspace, argument)
+        with self._lock:
+            self._waiting.append(call)
+            must_wait, self._running = self._running, True
+        if must_wait:
+            with off_the_clock():
+                call.woken.wait()
+        if not call.result.done():
+            self._lead()
+        return call.result.result()
+
+    def _lead(self) -> None:
+        with self._lock:
+            batch, self._waiting = self._waiting, []
+        self._run(batch)
+        with self._lock:
+            self._running = bool(self._waiting)
+            next_leader = self._waiting[:1]
+        for call in next_leader + batch:
+            call.woken.set()
+
+    def _run(self, batch: list[_Call[A, R]]) -> None:
+        try:
+            with unit_of_work({call.workspace for call in batch}):
+                results = self._function([call.argument for call in batch])
+                answered = list(zip(batch, results, strict=True))
+        except BaseException as error:
+            for call in batch:
+                if len(batch) == 1 or isinstance(error, OutcomeUnknown):
+                    call.result.set_exception(error)
+                else:
+                    self._run([call])
+        else:
+            for call, result in answered:
+                call.result.set_result(result)

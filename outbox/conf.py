@@ -1,0 +1,27 @@
+"""The outbox's settings, with their defaults."""
+
+from datetime import timedelta
+
+from django.conf import settings
+
+from outbox.retries import as_seconds
+
+
+def retention_seconds() -> float:
+    """How long processed rows are kept. Zero deletes each one as it succeeds."""
+    return as_seconds(getattr(settings, "OUTBOX_RETENTION", timedelta(days=7)))
+
+
+def lease_seconds() -> float:
+    """How long a worker may go unheard before others take its rows."""
+    return as_seconds(getattr(settings, "OUTBOX_LEASE", 20))
+
+
+def listen_url(database: str) -> str | None:
+    """A direct connection for LISTEN, where the database's own goes through a pooler."""
+    urls: dict[str, str] = getattr(settings, "OUTBOX_LISTEN_URLS", {})
+    return urls.get(database)
+
+
+def wakeups_enabled() -> bool:
+    return bool(getattr(settings, "OUTBOX_WAKEUPS", True))

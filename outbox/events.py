@@ -1,0 +1,82 @@
+"""Declare events, and publish them in the transaction of their change."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, TypeAdapter
+
+from outbox import registry
+from outbox.actors import actor_key
+from outbox.inserts import destination, insert
+from outbox.payloads import STRICT, Codec
+from tenancy.workspaces import Keyed, key_of
+
+
+class Event(BaseModel):
+    """A fact about a change. Subclass it with `type="noun.verb"`, and a field for each id.
+
+    A subclass without a type is a base for others, and cannot be published.
+    """
+
+    model_config = STRICT | {"frozen": True}
+
+    event_type: ClassVar[str] = ""
+    _codec: ClassVar[Codec[Any]]
+
+    def __init_subclass__(cls, type: str = "", **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, type: str = "", **kwargs: Any) -> None:
+        cls.event_type = type
+        if type:
+            registry.event_types.add(type, cls)
+            # During a rolling deploy, a newer publisher may send fields that this class lacks.
+            cls._codec = Codec(f"The payload of {type}", TypeAdapter(cls), "ignore")
+
+
+def publish(
+    event: Event,
+    *,
+    actor: Keyed | None = None,
+    scope: Keyed | None = None,
+    workspace: Keyed | None = None,
+    using: str | None = None,
+) -> int:
+    """Write the event in the open transaction, so that it exists exactly if the change does.
+
+    `actor` is the user who caused it, and `scope` the thing that it happened in. `workspace` is
+    needed where the unit of work holds several. Returns the event's id.
+    """
+    return publish_many([event], actor=actor, scope=scope, workspace=workspace, using=using)[0]
+
+
+def publish_many(
+    events: Iterable[Event],
+    *,
+    actor: Keyed | None = None,
+    scope: Keyed | None = None,
+    workspace: Keyed | None = None,
+    using: str | None = None,
+) -> list[int]:
+    """Like `publish`, in one statement. If one event is unfit, none is written."""
+    database, workspace_key = destination(workspace, using)
+    shared = {
+        "workspace": workspace_key,
+        "actor_id": "" if actor is None else actor_key(actor),
+        "scope": "" if scope is None else key_of(scope),
+    }
+    return insert("events", [shared | _as_row(event) for event in events], database)
+
+
+def _as_row(event: Event) -> dict[str, Any]:
+    if not isinstance(event, Event) or not event.event_type:
+        raise TypeError(
+            f"Cannot publish a {type(event).__name__}. "
+            'Pass an instance of a class such as `NoteAdded(Event, type="note.added")`.'
+        )
+    return {
+        "type": event.event_type,
+        "payload": event._codec.encode(event),
+        "consumers": [consumer.name for consumer in registry.consumers_of(event.event_type)],
+    }

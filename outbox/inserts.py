@@ -1,0 +1,56 @@
+"""Write events and jobs into the caller's transaction."""
+
+import json
+from contextlib import nullcontext
+from typing import Any, Literal
+
+from django.db import connections
+
+from outbox import wakeups
+from outbox.errors import NoTransaction
+from outbox.sql import query
+from tenancy.commit import in_transaction
+from tenancy.context import current_database, state_of
+from tenancy.errors import TenancyError
+from tenancy.transaction import default_workspace
+from tenancy.workspaces import DEFAULT_WORKSPACE, Keyed, key_of
+
+QueueName = Literal["events", "jobs"]
+
+
+def destination(workspace: Keyed | None, using: str | None) -> tuple[str, str]:
+    """Return the database and the workspace of a new row, or raise if it would stand alone."""
+    connection = connections[using or current_database()]
+    if not in_transaction(connection):
+        raise NoTransaction(
+            f"No transaction is open on database {connection.alias!r}, and an event or a job must "
+            "commit with its change. Wrap both in unit_of_work(workspace) or transaction.atomic(); "
+            "a test case's own transaction does not count. If the change is on another database, "
+            "pass using=."
+        )
+    context = state_of(connection).context
+    if context and context.capability:
+        raise TenancyError("A capability cannot publish or enqueue. Open a unit of work.")
+    allowed = context.workspaces if context else frozenset([DEFAULT_WORKSPACE])
+
+    if workspace is None:
+        if len(allowed) != 1:
+            raise TenancyError("Several workspaces are open. Say which one with workspace=.")
+        [key] = allowed
+    else:
+        key = key_of(workspace)
+        if key not in allowed and not (context and context.maintenance):
+            raise TenancyError(f"Workspace {key} is not open. Use unit_of_work({key!r}).")
+    return connection.alias, key
+
+
+def insert(queue: QueueName, rows: list[dict[str, Any]], using: str) -> list[int]:
+    if not rows:
+        return []
+    connection = connections[using]
+    has_context = state_of(connection).context is not None
+    with nullcontext() if has_context else default_workspace(using), connection.cursor() as cursor:
+        cursor.execute(query(f"insert_{queue}"), [json.dumps(rows)])
+        ids = [row_id for (row_id,) in cursor.fetchall()]
+    wakeups.send_after_commit(queue, using)
+    return ids

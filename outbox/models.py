@@ -1,0 +1,138 @@
+"""Events and jobs, which share one life cycle, and the workers that lease them."""
+
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Now
+
+from outbox.capabilities import OPERATE, WORK
+from tenancy.policies import CapabilityPolicy, Command, TenantPolicy
+
+EMPTY_LIST = models.Value([], models.JSONField())
+
+
+class State(models.TextChoices):
+    READY = "ready"
+    SCHEDULED = "scheduled"  # Delayed, or backing off. Becomes ready when it is due.
+    HELD = "held"  # Waits for what `waits_for` names.
+    SUSPECT = "suspect"  # Was leased when a worker died, so it is claimed by itself.
+    PROCESSED = "processed"
+    SET_ASIDE = "set_aside"
+
+
+UNFINISHED = [State.READY, State.SCHEDULED, State.HELD, State.SUSPECT]
+
+
+def queue_indexes(table: str) -> list[models.Index]:
+    """Each of the worker's queries fits exactly one of these, whatever the statistics say."""
+    return [
+        models.Index(
+            name=f"{table}_claimable",
+            fields=["state", "lane", "due_at"],
+            condition=Q(state__in=["ready", "suspect"]),
+        ),
+        models.Index(
+            name=f"{table}_parked",
+            fields=["state", "waits_for", "due_at"],
+            condition=Q(state__in=["scheduled", "held", "set_aside"]),
+        ),
+        models.Index(
+            name=f"{table}_processed", fields=["processed_at"], condition=Q(state="processed")
+        ),
+    ]
+
+
+def queue_policies(table: str) -> list[models.BaseConstraint]:
+    commands: list[Command] = ["SELECT", "UPDATE", "DELETE"]
+    return [
+        TenantPolicy(name=f"{table}_tenant"),
+        CapabilityPolicy(name=f"{table}_work", capability=WORK.name, commands=commands),
+        CapabilityPolicy(name=f"{table}_operate", capability=OPERATE.name, commands=commands),
+    ]
+
+
+class QueueRow(models.Model):
+    workspace = models.TextField()
+    scope = models.TextField(db_default="")
+    payload = models.JSONField()
+    created_at = models.DateTimeField(db_default=Now())
+
+    state = models.TextField(choices=State.choices, db_default="ready", db_collation="C")
+    lane = models.TextField(db_collation="C")
+    due_at = models.DateTimeField(db_default=Now())
+    waits_for = models.TextField(db_default="", db_collation="C")
+    processed_at = models.DateTimeField(null=True)
+
+    # The lease. It lasts for as long as that Worker row does.
+    worker_id = models.BigIntegerField(null=True)
+    # Nothing else is running in that worker, so if it dies, this row is the cause.
+    alone = models.BooleanField(db_default=False)
+    crashes = models.IntegerField(db_default=0)
+
+    attempts = models.IntegerField("failed attempts", db_default=0)
+    last_error = models.TextField(db_default="")
+    errors = models.JSONField(db_default=EMPTY_LIST)
+
+    class Meta:
+        abstract = True
+
+
+class OutboxEvent(QueueRow):
+    type = models.TextField()
+    actor_id = models.TextField(db_default="")
+    # The consumers that the publisher knew of. The event waits until each of them is done.
+    consumers = models.JSONField(db_default=EMPTY_LIST)
+    done = models.JSONField(db_default=EMPTY_LIST)
+
+    class Meta:
+        db_table = "outbox_event"
+        verbose_name = "event"
+        indexes = queue_indexes("outbox_event")
+        constraints = queue_policies("outbox_event")
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.pk}"
+
+
+class OutboxJob(QueueRow):
+    name = models.TextField()
+    key = models.TextField(null=True)  # noqa: DJ001
+    # Not foreign keys: either row may be pruned first.
+    event_id = models.BigIntegerField(null=True)
+    collapsed_into = models.BigIntegerField(null=True)
+
+    class Meta:
+        db_table = "outbox_job"
+        verbose_name = "job"
+        indexes = [
+            *queue_indexes("outbox_job"),
+            models.Index(
+                name="outbox_job_running", fields=["lane"], condition=Q(worker_id__isnull=False)
+            ),
+            models.Index(
+                name="outbox_job_twins",
+                fields=["key", "workspace", "name"],
+                condition=Q(key__isnull=False, processed_at__isnull=True),
+            ),
+            models.Index(
+                name="outbox_job_cause", fields=["event_id"], condition=Q(event_id__isnull=False)
+            ),
+        ]
+        constraints = queue_policies("outbox_job")
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.pk}"
+
+
+class Worker(models.Model):
+    """A running `drain_outbox`. Renewing this one row renews the lease on all that it holds."""
+
+    host = models.TextField()
+    pid = models.IntegerField()
+    handles = models.JSONField(default=list)
+    started_at = models.DateTimeField(db_default=Now())
+    heartbeat_at = models.DateTimeField(db_default=Now())
+    expires_at = models.DateTimeField()
+    listening = models.BooleanField(null=True)  # Unknown until its first probe.
+
+    def __str__(self) -> str:
+        return f"worker {self.pk} ({self.host}, pid {self.pid})"

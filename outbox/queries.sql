@@ -1,0 +1,218 @@
+-- Every hand-written query of the outbox. {table} is outbox_event or outbox_job.
+-- All times come from the database's clock.
+
+-- name: insert_events
+INSERT INTO outbox_event (workspace, lane, type, payload, actor_id, scope, consumers, due_at)
+SELECT workspace, workspace, type, payload::jsonb, actor_id, scope, consumers, clock_timestamp()
+FROM json_to_recordset(%s) AS new (
+    workspace text, type text, payload text, actor_id text, scope text, consumers jsonb
+)
+RETURNING id;
+
+-- name: insert_jobs
+INSERT INTO outbox_job (workspace, lane, name, payload, key, event_id, scope, state, due_at)
+SELECT
+    workspace, lane, name, payload::jsonb, key, event_id, scope,
+    CASE WHEN delay > 0 THEN 'scheduled' ELSE 'ready' END,
+    clock_timestamp() + make_interval(secs => delay)
+FROM json_to_recordset(%s) AS new (
+    workspace text, lane text, name text, payload text, key text, event_id bigint, scope text,
+    delay float8
+)
+RETURNING id;
+
+-- name: next_lanes
+-- One index descent for each lane, however deep its backlog. It walks backwards because a lane's
+-- oldest entries are those of processed rows, which stay in the index until a vacuum.
+WITH RECURSIVE lanes AS (
+    (
+        SELECT lane FROM {table}
+        WHERE state = '{state}' AND lane < %(before)s
+        ORDER BY lane DESC LIMIT 1
+    )
+    UNION ALL
+    SELECT next.lane
+    FROM lanes, LATERAL (
+        SELECT lane FROM {table}
+        WHERE state = '{state}' AND lane < lanes.lane
+        ORDER BY lane DESC LIMIT 1
+    ) AS next
+)
+SELECT lane FROM lanes LIMIT %(limit)s;
+
+-- name: claim
+-- ARRAY() runs its query exactly once, so no plan can exceed the limits. Locking the worker's own
+-- row stops a worker that has been declared dead from leasing rows that nobody would recover.
+UPDATE {table}
+SET worker_id = %(worker)s
+WHERE EXISTS (SELECT FROM outbox_worker WHERE id = %(worker)s FOR KEY SHARE)
+  AND id = ANY (ARRAY(
+    SELECT due.id
+    FROM json_to_recordset(%(turns)s) AS turn (lane text, share int, floor float8), LATERAL (
+        SELECT id FROM {table}
+        WHERE state = '{state}'
+          AND lane = turn.lane
+          AND due_at BETWEEN to_timestamp(turn.floor) AND statement_timestamp()
+          AND worker_id IS NULL
+          AND {claimable}
+        ORDER BY due_at
+        LIMIT turn.share
+        FOR NO KEY UPDATE SKIP LOCKED
+    ) AS due
+))
+RETURNING {columns};
+
+-- name: event_columns
+lane, id, worker_id, workspace, type, payload::text, attempts, crashes,
+date_part('epoch', due_at), created_at, NULL, actor_id, scope, consumers::text, done::text;
+
+-- name: job_columns
+lane, id, worker_id, workspace, name, payload::text, attempts, crashes,
+date_part('epoch', due_at), created_at, key;
+
+-- name: no_twin_is_running
+(
+    key IS NULL OR (workspace, name, key) NOT IN (
+        SELECT workspace, name, key FROM outbox_job
+        WHERE worker_id IS NOT NULL AND coalesce(key, '') <> ''
+    )
+);
+
+-- name: finish
+-- This and the other statements on leased rows are fenced: they match only the lease's holder.
+UPDATE {table}
+SET state = 'processed', processed_at = statement_timestamp(), worker_id = NULL, alone = false,
+    last_error = '' {progress}
+WHERE id = ANY (%(ids)s::bigint[]) AND worker_id = %(worker)s;
+
+-- name: finish_and_delete
+DELETE FROM {table}
+WHERE id = ANY (%(ids)s::bigint[]) AND worker_id = %(worker)s;
+
+-- name: record_progress
+UPDATE outbox_event
+SET done = %(done)s
+WHERE id = ANY (%(ids)s::bigint[]) AND worker_id = %(worker)s;
+
+-- name: mark_alone
+UPDATE {table}
+SET alone = true
+WHERE id = %(id)s AND worker_id = %(worker)s;
+
+-- name: settle
+UPDATE {table} AS leased
+SET worker_id = NULL,
+    alone = false,
+    state = outcome.state,
+    waits_for = outcome.waits_for,
+    crashes = outcome.crashes,
+    attempts = outcome.attempts,
+    due_at = coalesce(statement_timestamp() + make_interval(secs => outcome.delay), due_at),
+    last_error = coalesce(outcome.summary, last_error),
+    errors = jsonb_path_query_array(
+        leased.errors || to_jsonb(ARRAY(
+            SELECT error || jsonb_build_object('at', statement_timestamp())
+            FROM jsonb_array_elements(outcome.errors) AS error
+        )),
+        '$[last - 49 to last]'
+    )
+FROM json_to_recordset(%(outcomes)s) AS outcome (
+    id bigint, worker bigint, state text, waits_for text, crashes int, attempts int, delay float8,
+    summary text, errors jsonb
+)
+WHERE leased.id = outcome.id AND leased.worker_id = outcome.worker
+RETURNING leased.id;
+
+-- name: leased_by
+-- Reads every claimable row, since an index on the lease would slow each claim of events by half.
+-- It runs only when a worker stops, dies or loses its connection.
+SELECT {columns}, alone
+FROM {table}
+WHERE state IN ('ready', 'suspect') AND worker_id = ANY (%(workers)s::bigint[]);
+
+-- name: lock_lanes
+SELECT lane
+FROM json_array_elements_text(%(lanes)s) AS lane
+WHERE pg_try_advisory_xact_lock(hashtextextended('outbox lane ' || lane, 0));
+
+-- name: count_running
+SELECT wanted, (SELECT count(*) FROM outbox_job WHERE lane = wanted AND worker_id IS NOT NULL)
+FROM json_array_elements_text(%(lanes)s) AS wanted;
+
+-- name: lock_twins
+SELECT twin.*
+FROM json_to_recordset(%(keys)s) AS wanted (workspace text, name text, key text), LATERAL (
+    SELECT workspace, name, key, id, lane, worker_id FROM outbox_job
+    WHERE key = wanted.key AND workspace = wanted.workspace AND name = wanted.name
+      AND processed_at IS NULL AND state <> 'set_aside'
+    FOR NO KEY UPDATE
+) AS twin;
+
+-- name: collapse_twins
+UPDATE outbox_job
+SET state = 'processed', processed_at = statement_timestamp(), worker_id = NULL, waits_for = '',
+    collapsed_into = twin.newest
+FROM json_to_recordset(%(twins)s) AS twin (id bigint, newest bigint)
+WHERE outbox_job.id = twin.id;
+
+-- name: bring_twins_forward
+UPDATE outbox_job
+SET state = CASE state WHEN 'suspect' THEN state ELSE 'ready' END,
+    waits_for = '',
+    due_at = least(due_at, statement_timestamp()),
+    worker_id = CASE WHEN id = ANY (%(leased)s::bigint[]) THEN %(worker)s END
+WHERE id = ANY (%(ids)s::bigint[])
+RETURNING {columns};
+
+-- name: make_ready
+UPDATE {table}
+SET state = 'ready', waits_for = ''
+WHERE id = ANY (ARRAY(
+    SELECT id FROM {table}
+    WHERE state = '{state}' AND waits_for = %(waits_for)s AND due_at <= statement_timestamp()
+    ORDER BY due_at
+    LIMIT %(limit)s
+    FOR NO KEY UPDATE SKIP LOCKED
+));
+
+-- name: parked
+-- What there is to make ready: '' for scheduled rows that are due, and what held rows wait for.
+WITH RECURSIVE holds AS (
+    (SELECT waits_for FROM {table} WHERE state = 'held' ORDER BY waits_for LIMIT 1)
+    UNION ALL
+    SELECT next.waits_for
+    FROM holds, LATERAL (
+        SELECT waits_for FROM {table}
+        WHERE state = 'held' AND waits_for > holds.waits_for
+        ORDER BY waits_for LIMIT 1
+    ) AS next
+)
+SELECT waits_for FROM holds
+UNION ALL
+(
+    SELECT waits_for FROM {table}
+    WHERE state = 'scheduled' AND waits_for = '' AND due_at <= statement_timestamp()
+    ORDER BY due_at DESC LIMIT 1
+);
+
+-- name: prune
+DELETE FROM {table}
+WHERE id = ANY (ARRAY(
+    SELECT id FROM {table}
+    WHERE state = 'processed'
+      AND processed_at <= statement_timestamp() - make_interval(secs => %(retention)s)
+    ORDER BY processed_at
+    LIMIT %(limit)s
+    FOR UPDATE SKIP LOCKED
+));
+
+-- name: remove_dead_workers
+-- Just after a restart every lease looks expired, so their holders get time to come back.
+DELETE FROM outbox_worker
+WHERE id = ANY (ARRAY(
+    SELECT id FROM outbox_worker
+    WHERE expires_at < statement_timestamp()
+      AND pg_postmaster_start_time() < statement_timestamp() - make_interval(secs => %(grace)s)
+    FOR UPDATE SKIP LOCKED
+))
+RETURNING id;

@@ -1,0 +1,38 @@
+"""The outbox's hand-written SQL lives in queries.sql, under names."""
+
+import re
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from django.db import connections
+
+_PARTS = re.split(r"^-- name: (\w+)\n", (files("outbox") / "queries.sql").read_text(), flags=re.M)
+_QUERIES = {
+    name: re.sub(r"^ *--.*\n", "", text, flags=re.M).strip().removesuffix(";")
+    for name, text in zip(_PARTS[1::2], _PARTS[2::2], strict=True)
+}
+
+
+@cache
+def query(name: str, **fragments: str) -> str:
+    """Return a query, with each `{placeholder}` filled by trusted SQL."""
+    return _QUERIES[name].format(**fragments)
+
+
+def fetch(using: str, sql: str, params: dict[str, Any]) -> list[Any]:
+    with connections[using].cursor() as cursor:
+        cursor.execute(sql, params)
+        return cursor.fetchall()  # type: ignore[no-any-return]
+
+
+def execute(using: str, sql: str, params: dict[str, Any]) -> int:
+    """Run a statement, and return how many rows it changed."""
+    with connections[using].cursor() as cursor:
+        cursor.execute(sql, params)
+        return cursor.rowcount  # type: ignore[no-any-return]
+
+
+def id_array(ids: list[int]) -> str:
+    """Far quicker than having psycopg adapt the list."""
+    return "{" + ",".join(map(str, ids)) + "}"

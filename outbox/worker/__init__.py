@@ -1,0 +1,1 @@
+"""What `manage.py drain_outbox` runs. Start reading at `supervisor`."""

@@ -1,0 +1,171 @@
+"""One transaction in which consumers run and their progress is recorded."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from contextvars import copy_context
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any, NamedTuple
+
+from django.db import connections, transaction
+
+from outbox.capabilities import WORK
+from outbox.consumers import Consumer, Envelope
+from outbox.running import running_event
+from outbox.worker.crew import Crew
+from outbox.worker.failures import Failure, is_outage
+from outbox.worker.journal import logger
+from outbox.worker.plans import Plan
+from outbox.worker.queue import PLANNER, Queue, frozen_worker_guard
+from outbox.worker.rows import Row
+from tenancy.commit import is_doomed
+from tenancy.context import milliseconds
+from tenancy.errors import IsolationNotInForce, TransactionAborted
+from tenancy.relay import Relay, relay
+
+# After this many seconds with one consumer, the rest of the batch goes back to its lanes.
+SLICE = 1.0
+
+
+class LeaseLost(Exception):
+    """An event of the batch is no longer this worker's, so nothing done for it may commit."""
+
+
+@dataclass(slots=True, eq=False)
+class Item:
+    """A claimed event, and how far it has got."""
+
+    row: Row
+    plan: Plan
+    done: tuple[str, ...]
+    envelope: Envelope[Any] | None = None
+    failures: tuple[Failure, ...] = ()
+    skipped: bool = False  # A consumer never got to it, so the later ones must wait too.
+    conflicted: bool = False
+    finished: bool = False
+
+    def has_failed(self, consumer: Consumer) -> bool:
+        return any(failure.consumer == consumer.name for failure in self.failures)
+
+    def is_done_here(self, done: tuple[str, ...]) -> bool:
+        return len(done) == len(self.plan.done) + len(self.plan.todo)
+
+
+class Step(NamedTuple):
+    consumer: Consumer
+    items: Sequence[Item]
+
+
+class Setback(NamedTuple):
+    error: BaseException
+    step: Step | None  # The narrowest part of the work that is known to hold the cause.
+
+
+class Call(NamedTuple):
+    """The consumer that is running now. The supervisor reads this from its own thread."""
+
+    step: Step
+    started_at: float
+
+
+class Consuming:
+    def __init__(self, crew: Crew, queue: Queue) -> None:
+        self.crew = crew
+        self.queue = queue
+        self.connection = connections[crew.database]
+        self.call: Call | None = None
+
+    def commit(self, steps: Sequence[Step], idle: Sequence[Item]) -> Setback | None:
+        """Run the steps and commit. `idle` events need no consumer, and are only finished."""
+        workspaces = frozenset([item.row.workspace for step in steps for item in step.items])
+        timeout = max((step.consumer.timeout for step in steps), default=30)
+        tuning = frozen_worker_guard() | {"statement_timeout": milliseconds(timeout)}
+        progress = {item: item.done for item in idle}
+        committed: list[bool] = []
+        try:
+            with relay(workspaces, self.crew.database, tuning) as baton:
+                transaction.on_commit(lambda: committed.append(True), self.crew.database)
+                for step in steps:
+                    name = (step.consumer.name,)
+                    for item in self._run(step, baton):
+                        progress[item] = progress.get(item, item.done) + name
+                self.call = None
+                baton.hand_to_capability(WORK, PLANNER)
+                finished = self._record(progress)
+        except BaseException as error:
+            if not committed:
+                if isinstance(error, LeaseLost | IsolationNotInForce) or is_outage(error):
+                    raise
+                only_step = steps[0] if len(steps) == 1 else None
+                return Setback(error, self.call.step if self.call else only_step)
+            logger.error("A consumer's on_commit hook raised %s", type(error).__name__)
+        finally:
+            self.call = None
+
+        for item, done in progress.items():
+            item.done = done
+        for item in finished:
+            item.finished = True
+        self.crew.journal.processed(self.queue, [item.row for item in finished])
+        return None
+
+    def _run(self, step: Step, baton: Relay) -> list[Item]:
+        """Return the items that the consumer handled."""
+        consumer = step.consumer
+        items = [item for item in step.items if not item.skipped]
+        if consumer.batched and items:
+            baton.hand_to(frozenset([item.row.workspace for item in items]))
+            self._call(Step(consumer, items), [item.envelope for item in items], None)
+            return items
+
+        workspace, until = None, monotonic() + SLICE
+        for count, item in enumerate(items, start=1):
+            if item.row.workspace != workspace:
+                workspace = item.row.workspace
+                baton.hand_to(frozenset([workspace]))
+            ended_at = self._call(Step(consumer, (item,)), item.envelope, item.envelope)
+            if ended_at > until:
+                for later in items[count:]:
+                    later.skipped = True
+                return items[:count]
+        return items
+
+    def _call(self, step: Step, argument: Any, event: Envelope[Any] | None) -> float:
+        connection, consumer = self.connection, step.consumer
+        depth, started_at = len(connection.atomic_blocks), monotonic()
+        self.call = Call(step, started_at)
+        # In a copy, so that a language or a time zone that it activates goes no further.
+        context = copy_context()
+        context.run(running_event.set, event)
+        context.run(consumer.function, argument)
+
+        ended_at = monotonic()
+        if ended_at - started_at > consumer.timeout:
+            raise TimeoutError(f"It ran for longer than its timeout of {consumer.timeout:g} s.")
+        if connection.connection.closed:
+            connection.cursor()  # Raises the outage that the consumer swallowed.
+        if is_doomed(connection) or len(connection.atomic_blocks) != depth:
+            raise TransactionAborted(
+                "The consumer swallowed a database error, or left a transaction open. Wrap a "
+                "statement that may fail in its own transaction.atomic()."
+            )
+        return ended_at
+
+    def _record(self, progress: dict[Item, tuple[str, ...]]) -> list[Item]:
+        """Write down which consumers are done, and return the events that need nothing more."""
+        groups = defaultdict(list)
+        for item, done in progress.items():
+            groups[done, not item.plan.waits_for and item.is_done_here(done)].append(item)
+
+        finished = []
+        for (done, complete), items in groups.items():
+            rows = [item.row for item in items]
+            if complete:
+                ours = self.queue.finish(rows, done)
+                finished += items
+            else:
+                ours = self.queue.update_leased("record_progress", rows, {"done": json.dumps(done)})
+            if ours < len(rows):
+                raise LeaseLost
+        return finished

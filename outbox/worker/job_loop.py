@@ -1,0 +1,142 @@
+"""Claim jobs, hand them to threads, and record how they went, a batch at a time."""
+
+from collections import deque
+from time import monotonic
+
+from outbox import registry
+from outbox.errors import RetryLater
+from outbox.models import State
+from outbox.worker.claiming_loop import PATIENCE, ClaimingLoop
+from outbox.worker.crew import Crew
+from outbox.worker.failures import failure_from, is_conflict, is_outage, timeout_failure
+from outbox.worker.job_rota import JobRota
+from outbox.worker.job_threads import Flight, JobThreads
+from outbox.worker.queue import job_queue
+from outbox.worker.rows import Outcome, Row, failed, postponed
+
+RETRY_AFTER_OUTAGE = 2.0
+
+
+class JobLoop(ClaimingLoop):
+    def __init__(self, crew: Crew, concurrency: int) -> None:
+        queue = job_queue(crew.database)
+        ready = JobRota(queue, State.READY, crew.selection)
+        super().__init__(crew, queue, ready, JobRota(queue, State.SUSPECT, crew.selection))
+        self.threads = JobThreads(crew.database, self._land)
+        self.flights: set[Flight] = set()
+        self._concurrency = concurrency
+        self._landed: deque[Flight] = deque()
+        self._suspect: Flight | None = None
+        self._flying_alone = False
+
+    def is_finished(self) -> bool:
+        return self.crew.stopping.is_set() and not self.flights
+
+    def step(self) -> float:
+        self._record_landings()
+        if self.crew.stopping.is_set():
+            return 0 if not self.flights else self.rest(busy=True)
+        if alone := self.take_floor():
+            self._flying_alone = True
+            [self._suspect] = self._start([alone])
+        if self.waiting_suspect or not self.crew.floor.join(self, briefly=False):
+            return self.rest(blocked=True)
+        try:
+            found = self._claim()
+        finally:
+            if not self.flights:
+                self.crew.floor.leave(self)
+        return 0 if found else self.rest(busy=bool(self.flights))
+
+    def _claim(self) -> bool:
+        room = self._concurrency - len(self.flights)
+        if room <= 0:
+            return False
+        suspect, rows = None, []
+        with self.queue.transaction():
+            if self._suspect is None and self.suspects_are_due():
+                suspect = self.claim_suspect()
+            if suspect is None:
+                rows = self.ready.claim(self.crew.lease.worker_id, room)
+        if suspect and self.queue.must_run_alone(suspect):
+            self.waiting_suspect = suspect
+        elif suspect:
+            [self._suspect] = self._start([suspect])
+        self._start(rows)
+        return bool(suspect or rows)
+
+    def _start(self, rows: list[Row]) -> list[Flight]:
+        flights = [Flight(row, registry.jobs[row.name]) for row in rows]
+        self.flights.update(flights)
+        if flights:
+            self.idle_since = 0.0
+        self.threads.start(flights, len(self.flights))
+        return flights
+
+    def _land(self, flight: Flight) -> None:
+        self._landed.append(flight)
+        if not self.awake.is_set():
+            self.awake.set()
+
+    def _record_landings(self) -> None:
+        """If the database fails, the landings stay here until it is back."""
+        landed = list(self._landed.copy())
+        if not landed:
+            return
+        outcomes = {flight: _outcome(flight) for flight in landed}
+        succeeded = [flight.row for flight, outcome in outcomes.items() if outcome is None]
+        with self.queue.transaction():
+            self.queue.finish(succeeded)
+            settled = self.queue.settle([outcome for outcome in outcomes.values() if outcome])
+        self.crew.journal.processed(self.queue, succeeded)
+        self.crew.journal.settled(self.queue, settled)
+
+        for _ in landed:
+            self.flights.remove(self._landed.popleft())
+        if self._suspect not in self.flights:
+            if self._flying_alone:
+                self.crew.floor.give_back(self)
+            self._suspect, self._flying_alone = None, False
+        if not self.flights:
+            self.crew.floor.leave(self)
+        self.worked_at = monotonic()
+
+    def recover(self) -> None:
+        """A claim may have committed unheard, so hand back what is leased but not in flight."""
+        if self.waiting_suspect:
+            self.waiting_suspect = None
+            self.crew.floor.give_back(self)
+        in_flight = {flight.row.id for flight in self.flights}
+        with self.queue.transaction(statement_timeout="0"):
+            self.queue.recover(
+                [self.crew.lease.worker_id], crashed=False, blame=False, keep=in_flight
+            )
+
+    def close(self) -> None:
+        self.threads.close()
+
+    def stuck(self) -> list[Outcome]:
+        return [
+            failed(each.row, [timeout_failure(each.job.timeout, each.thread)], each.job.retries)
+            for each in self.flights.copy()
+            if each.overrun() > PATIENCE
+        ]
+
+    def is_worth_waiting_for(self) -> bool:
+        flights = self.flights.copy()
+        all_stuck = flights and all(flight.overrun() > PATIENCE for flight in flights)
+        return self.is_alive() and not all_stuck
+
+
+def _outcome(flight: Flight) -> Outcome | None:
+    """Return what is to become of a job that has landed. None means success."""
+    row, job, error = flight.row, flight.job, flight.error
+    if isinstance(error, RetryLater):
+        return postponed(row, error.seconds)
+    if error and (is_outage(error) or is_conflict(error)):
+        return postponed(row, RETRY_AFTER_OUTAGE if is_outage(error) else 0)
+    if error:
+        return failed(row, [failure_from(error)], job.retries)
+    if flight.seconds and flight.seconds > job.timeout:
+        return failed(row, [timeout_failure(job.timeout)], job.retries)
+    return None
