@@ -1,0 +1,64 @@
+"""Checks the URL that someone typed, and masks the credentials in it."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ValidationError
+from urllib3.exceptions import LocationParseError
+from urllib3.util import parse_url
+
+from tenancy.context import innermost
+from tenancy.errors import NetworkInUnitOfWork
+from webhooks.addresses import resolve
+
+MAX_URL_LENGTH = 2000
+LOOK_UP_TIMEOUT = 5.0
+MASK = "***"
+
+
+@dataclass(frozen=True, repr=False)
+class Destination:
+    """A URL that has passed `check_url`."""
+
+    url: str
+
+    @property
+    def masked(self) -> str:
+        parts = urlsplit(self.url)
+        host = re.sub(r".*@", f"{MASK}@", parts.netloc)
+        query = re.sub(r"([^&=]*=)?[^&]+", rf"\1{MASK}", parts.query)
+        return parts._replace(netloc=host, query=query).geturl()
+
+
+def check_url(typed: str) -> Destination:
+    """Raise ValidationError on a mistake. It asks DNS, so no unit of work may be open."""
+    if innermost():
+        raise NetworkInUnitOfWork("check_url() asks DNS. Call it before opening the unit of work.")
+    typed = typed.strip()
+    if mistake := _mistake_in(typed):
+        raise ValidationError({"url": mistake})
+    try:
+        url = parse_url(typed)._replace(fragment=None)
+    except LocationParseError:
+        raise ValidationError({"url": "The URL's host name or port is not valid."}) from None
+    if not url.host or url.port == 0:
+        raise ValidationError({"url": "The URL's host name or port is missing."})
+    try:
+        port = url.port or (443 if url.scheme == "https" else 80)
+        resolve(url.host.strip("[]"), port, LOOK_UP_TIMEOUT)
+    except OSError as error:
+        raise ValidationError({"url": str(error) or f"Looking up {url.host} timed out."}) from None
+    return Destination(url.url)
+
+
+def _mistake_in(url: str) -> str | None:
+    if len(url) > MAX_URL_LENGTH:
+        return f"The URL is longer than {MAX_URL_LENGTH:,} characters."
+    if not re.match(r"https?://", url, re.I):
+        return "The URL must start with https:// or http://."
+    if re.match(r"https?://https?:?/", url, re.I):
+        return "The URL has its https:// twice."
+    if not url.isprintable() or re.search(r"[\s\\]", url):
+        return "The URL holds a space, a backslash or an invisible character."
+    return None

@@ -1,0 +1,157 @@
+"""POST through `requests`, to allowed addresses only, within one deadline."""
+
+import http.client
+import io
+import socket
+import ssl
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import cache
+from time import monotonic
+from typing import Any, NamedTuple
+
+from requests import PreparedRequest, RequestException
+from requests.adapters import HTTPAdapter
+from urllib3 import HTTPConnectionPool, HTTPSConnectionPool
+from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.exceptions import HTTPError
+from urllib3.util.connection import create_connection
+
+from webhooks.addresses import resolve
+
+DEADLINE = 15.0
+BODY_DEADLINE = 1.0  # The status has decided by then; the body is only for the log.
+KEPT_BYTES = 2048
+
+_deadline: ContextVar[float] = ContextVar("deadline")
+
+
+class Reply(NamedTuple):
+    seconds: float
+    status: int | None = None
+    headers: dict[str, str] = {}
+    body: str = ""
+    error: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return self.status is not None and 200 <= self.status < 300
+
+
+def post(url: str, headers: dict[str, str], body: bytes) -> Reply:
+    """Send one request. A failure of the network is an answer, not an exception.
+
+    Calling the adapter directly leaves out redirects, cookies, .netrc and proxy variables.
+    """
+    started = monotonic()
+    _deadline.set(started + DEADLINE)
+    try:
+        request = PreparedRequest()
+        request.prepare(method="POST", url=url, headers=headers, data=body)
+        response = _adapter().send(request, stream=True, timeout=DEADLINE)
+    except (RequestException, HTTPError) as error:
+        return Reply(monotonic() - started, error=_explain(error))
+
+    _deadline.set(min(_deadline.get(), monotonic() + BODY_DEADLINE))
+    start = b""
+    with response, suppress(HTTPError):
+        start = response.raw.read(KEPT_BYTES, decode_content=False)
+    text = start.decode(errors="replace").replace("\0", "\ufffd")
+    return Reply(monotonic() - started, response.status_code, dict(response.headers), text)
+
+
+def _explain(error: BaseException) -> str:
+    """Use the root cause, since the messages wrapped round it quote the URL."""
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    if isinstance(error, TimeoutError):
+        return f"No reply within {DEADLINE:g} s."
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"The TLS certificate was refused: {error.verify_message}."
+    if isinstance(error, OSError) and not isinstance(error, RequestException):
+        return error.strerror or str(error)
+    return f"The reply was not valid HTTP ({type(error).__name__})."
+
+
+def _time_left() -> float:
+    left = _deadline.get() - monotonic()
+    if left <= 0:
+        raise TimeoutError
+    return left
+
+
+class _Reader(io.RawIOBase):
+    """A socket's timeout restarts with each byte, so a reply that drips would never reach it."""
+
+    def __init__(self, raw: io.RawIOBase, sock: socket.socket) -> None:
+        self._raw = raw
+        self._sock = sock
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int | None:
+        self._sock.settimeout(_time_left())
+        return self._raw.readinto(buffer)
+
+    def close(self) -> None:
+        self._raw.close()
+        super().close()
+
+
+class _Response(http.client.HTTPResponse):
+    def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
+        super().__init__(sock, *args, **kwargs)
+        self.fp = io.BufferedReader(_Reader(self.fp.detach(), sock))
+
+
+class _Connection(HTTPConnection):
+    response_class = _Response
+
+    def _new_conn(self) -> socket.socket:
+        """Dial the very addresses that were checked, so that DNS cannot change its answer."""
+        *others, last = resolve(self._dns_host, self.port, _time_left())
+        for address in others:
+            with suppress(OSError):
+                return self._dial(address, _time_left() / 3)
+        return self._dial(last, _time_left())
+
+    def _dial(self, address: str, timeout: float) -> socket.socket:
+        sock = create_connection((address, self.port), timeout, socket_options=self.socket_options)
+        sock.settimeout(_time_left())  # For the TLS handshake.
+        return sock
+
+    def send(self, data: Any) -> None:
+        if self.sock is None:
+            self.connect()
+        self.sock.settimeout(_time_left())
+        super().send(data)
+
+
+class _TLSConnection(_Connection, HTTPSConnection):
+    pass
+
+
+class _Pool(HTTPConnectionPool):
+    ConnectionCls = _Connection
+
+
+class _TLSPool(HTTPSConnectionPool):
+    ConnectionCls = _TLSConnection
+
+
+class _Adapter(HTTPAdapter):
+    def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
+        super().init_poolmanager(*args, **kwargs, ssl_context=ssl.create_default_context())
+        self.poolmanager.pool_classes_by_scheme = {"http": _Pool, "https": _TLSPool}
+
+    def get_connection_with_tls_context(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        return self.poolmanager.connection_from_url(request.url)
+
+    def cert_verify(self, *args: Any, **kwargs: Any) -> None:
+        """The shared context verifies. `requests` would reload its bundle for each connection."""
+
+
+@cache
+def _adapter() -> _Adapter:
+    return _Adapter(pool_connections=2048, pool_maxsize=256)
