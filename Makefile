@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: run test lint soak bench
+
+run: .venv/.installed
+	@[ -n "$$DATABASE_URL" ] || grep -qs '^ *DATABASE_URL' .env || scripts/ensure-installed postgresql
+	@exec $(BIN)/python manage.py up $(if $(PORT),--port $(PORT))
+
+# Without PgBouncer or Chromium their tests are skipped, or fail under CI=true.
+test: .venv/.installed-dev
+	@scripts/ensure-installed postgresql
+	@scripts/ensure-installed pgbouncer chromium || true
+	$(BIN)/python -m pytest -n 3 $(ARGS)
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+	@scripts/ensure-installed postgresql
+	$(BIN)/python manage.py makemigrations --check --dry-run
+
+soak: .venv/.installed-dev
+	@scripts/ensure-installed postgresql
+	$(BIN)/python -m tests.soak $(ARGS)
+
+bench: .venv/.installed benchmarks/.venv/.installed
+	@scripts/ensure-installed postgresql
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Name one with: make PYTHON=python3.12")'
+	@PYTHON=$(PYTHON) scripts/ensure-installed venv
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e '.[dev]'
+	@touch $@ .venv/.installed
+
+benchmarks/.venv/.installed: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv benchmarks/.venv
+	benchmarks/.venv/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	@touch $@

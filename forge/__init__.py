@@ -1,0 +1,1 @@
+"""A small code forge, built on tenancy, outbox, notifications and webhooks."""

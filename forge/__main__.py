@@ -1,0 +1,3 @@
+from forge.local.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Users, their tokens, and the names that they share with organizations."""

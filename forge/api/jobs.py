@@ -1,0 +1,9 @@
+from forge.api.idempotency import LIFETIME
+from forge.api.models import EXPIRE_KEYS, IdempotencyKey
+from outbox.housekeeping import chore, delete_older_than
+
+
+@chore(name="forge.expire_idempotency_keys")
+def expire_keys() -> bool:
+    with EXPIRE_KEYS():
+        return delete_older_than(LIFETIME, IdempotencyKey.objects.all())

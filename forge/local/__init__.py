@@ -1,0 +1,1 @@
+"""The whole forge on one machine: a private PostgreSQL, `up`, and the demo."""

@@ -1,0 +1,60 @@
+"""The entry point of `manage.py` and of `python -m forge`."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import django
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import call_command, execute_from_command_line
+from django.db import connections
+
+from forge.local.errors import CannotRun
+from forge.local.postgres import Cluster
+from forge.site.environment import variable
+
+# `up` starts the database itself, once it knows that its port is free.
+NEEDS_NO_DATABASE = {
+    "up",
+    "help",
+    "version",
+    "--version",
+    "check",
+    "tenancy_report",
+    "diffsettings",
+}
+
+
+def main() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "forge.site.settings")
+    arguments = sys.argv[1:] or ["help"]
+    asks_for_help = {"-h", "--help"} & set(arguments)
+    names_database = any(argument.startswith("--database") for argument in arguments)
+    try:
+        django.setup()
+        if asks_for_help or (arguments[0] in NEEDS_NO_DATABASE and not names_database):
+            execute_from_command_line()
+        else:
+            with database():
+                execute_from_command_line()
+    except (CannotRun, ImproperlyConfigured) as error:
+        sys.exit(str(error))
+
+
+@contextmanager
+def database() -> Iterator[None]:
+    """Have the private PostgreSQL running for the block, unless DATABASE_URL names another."""
+    if variable("DATABASE_URL"):
+        yield
+        return
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    with Cluster(settings.DATA_DIR / "postgres").running() as created:
+        try:
+            if created:
+                call_command("migrate", verbosity=0)
+            yield
+        finally:
+            connections.close_all()

@@ -1,0 +1,102 @@
+"""`manage.py up`: the database, the web server and the worker, until Ctrl-C."""
+
+import signal
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import OperationalError, connection
+
+from forge.local.children import STOP_TIMEOUT, Child
+from forge.local.cli import database
+from forge.local.demo import Demo
+from forge.local.errors import CannotRun
+from forge.local.locks import try_lock
+from forge.local.receiver import Receiver
+from forge.site.environment import variable
+
+
+def up(*, port: int, check: bool) -> None:
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        children_lock = stack.enter_context(_sole_use_of_data_dir())
+        listener = stack.enter_context(_listen_on(port))
+        stack.enter_context(database())
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        _migrate()
+
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        receiver = stack.enter_context(Receiver())
+        if not variable("SITE_URL"):
+            settings.SITE_URL = address
+        settings.WEBHOOKS_ALLOWED_NETWORKS = [*settings.WEBHOOKS_ALLOWED_NETWORKS, receiver.network]
+        demo = Demo(address, receiver)
+        children = _start_children(stack, listener, children_lock)
+
+        if check or demo.is_first_run:
+            demo.play(while_waiting=lambda: _keep_running(children))
+        if check:
+            print("Everything arrived.")
+            return
+        print(demo.welcome(), flush=True)
+        while True:
+            _keep_running(children)
+            time.sleep(0.5)
+    if check:
+        raise CannotRun("The check was interrupted.")
+
+
+def _migrate() -> None:
+    try:
+        connection.ensure_connection()
+    except OperationalError as error:
+        raise CannotRun(f"Cannot reach DATABASE_URL: {str(error).splitlines()[0]}") from None
+    call_command("migrate", verbosity=0, skip_checks=False)
+
+
+def _start_children(stack: ExitStack, listener: socket.socket, lock: int) -> list[Child]:
+    env = {
+        "DATA_DIR": str(settings.DATA_DIR),
+        "SITE_URL": settings.SITE_URL,
+        "WEBHOOKS_ALLOWED_NETWORKS": ",".join(settings.WEBHOOKS_ALLOWED_NETWORKS),
+    }
+    web = ["gunicorn", "forge.site.wsgi", f"--bind=fd://{listener.fileno()}", "--workers=2"]
+    web += ["--threads=4", "--graceful-timeout=3", "--log-level=warning"]
+    worker = ["forge", "drain_outbox", "--verbosity=0", "--grace=10"]
+    children = []
+    for name, command, fds in [("web server", web, [listener.fileno()]), ("worker", worker, [])]:
+        children.append(Child(name, command, env, [*fds, lock]))
+        stack.callback(children[-1].stop)
+    return children
+
+
+def _keep_running(children: list[Child]) -> None:
+    for child in children:
+        child.keep_running()
+
+
+@contextmanager
+def _sole_use_of_data_dir() -> Iterator[int]:
+    """Yield a lock for the children to inherit. After a kill -9, the next run waits on it."""
+    with (
+        (settings.DATA_DIR / "up.lock").open("w") as own,
+        (settings.DATA_DIR / "up.children.lock").open("w") as children,
+    ):
+        if not try_lock(own):
+            raise CannotRun(f"`up` is already running with DATA_DIR {settings.DATA_DIR}.")
+        until = time.monotonic() + STOP_TIMEOUT
+        while not try_lock(children):
+            if time.monotonic() > until:
+                raise CannotRun("An earlier run's processes are still stopping. Try again shortly.")
+            time.sleep(0.1)
+        yield children.fileno()
+
+
+def _listen_on(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except (OSError, OverflowError) as error:
+        reason = str(error).partition("] ")[2].partition(" (")[0] or "No such port"
+        raise CannotRun(f"Cannot use port {port}: {reason}. Choose another with --port.") from None

@@ -1,0 +1,1 @@
+"""GitHub's JSON shapes, shared by the API and the webhooks."""

@@ -1,0 +1,65 @@
+from typing_extensions import TypedDict
+
+from forge.issues.models import Comment, Issue
+from forge.payloads.accounts import UserJson, optional_user_json
+from forge.payloads.formats import api_url, site_url, timestamp
+
+
+class IssueJson(TypedDict):
+    id: int
+    number: int
+    title: str
+    body: str | None
+    state: str
+    user: UserJson | None
+    comments: int
+    url: str
+    html_url: str
+    comments_url: str
+    repository_url: str
+    created_at: str
+    updated_at: str
+
+
+class CommentJson(TypedDict):
+    id: int
+    body: str
+    user: UserJson | None
+    url: str
+    html_url: str
+    issue_url: str
+    created_at: str
+    updated_at: str
+
+
+def issue_json(issue: Issue) -> IssueJson:
+    path = f"/{issue.repository}/issues/{issue.number}"
+    return {
+        "id": issue.pk,
+        "number": issue.number,
+        "title": issue.title,
+        "body": issue.body or None,
+        "state": issue.state,
+        "user": optional_user_json(issue.author),
+        "comments": issue.comment_count,
+        "url": api_url(f"/repos{path}"),
+        "html_url": site_url(path),
+        "comments_url": api_url(f"/repos{path}/comments"),
+        "repository_url": api_url(f"/repos/{issue.repository}"),
+        "created_at": timestamp(issue.created_at),
+        "updated_at": timestamp(issue.updated_at),
+    }
+
+
+def comment_json(comment: Comment) -> CommentJson:
+    issues = f"/{comment.issue.repository}/issues"
+    return {
+        "id": comment.pk,
+        "body": comment.body,
+        "user": optional_user_json(comment.author),
+        "url": api_url(f"/repos{issues}/comments/{comment.pk}"),
+        "html_url": site_url(f"{issues}/{comment.issue.number}#issuecomment-{comment.pk}"),
+        "issue_url": api_url(f"/repos{issues}/{comment.issue.number}"),
+        "created_at": timestamp(comment.created_at),
+        "updated_at": timestamp(comment.updated_at),
+    }

@@ -1,0 +1,1 @@
+"""Repositories, and who may do what in them."""

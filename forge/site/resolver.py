@@ -1,0 +1,41 @@
+"""Decides who is calling, and which workspace the request may enter."""
+
+from typing import cast
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+
+from forge.accounts.models import Account, User
+from forge.accounts.names import find_account
+from forge.api.authentication import authenticate
+from forge.api.responses import refuse
+from forge.repos.permissions import find_repository
+from forge.request import ForgeRequest
+
+IN_OWN_WORKSPACE = {"api:own-repositories", "tokens", "revoke-token"}
+# These ask DNS before they write, so they open their unit of work themselves.
+OPENS_ITS_OWN = {"api:hooks"}
+
+
+def resolve(http_request: HttpRequest) -> Account | HttpResponse | None:
+    request = cast(ForgeRequest, http_request)
+    route = request.resolver_match
+    assert route is not None
+    if route.namespace == "api":
+        caller = authenticate(request)
+        if caller is None:
+            return refuse(401, "Bad credentials")
+        if int(request.headers.get("Content-Length") or 0) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+            return refuse(413, f"The body is over {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes.")
+        request.user = caller
+        _ = request.body  # Wait for a slow client now, not inside the transaction.
+
+    if route.view_name in IN_OWN_WORKSPACE:
+        return request.user if isinstance(request.user, User) else None
+    if "owner" not in route.kwargs:
+        return None
+    # An account's own pages are public, and show only what the visitor may see.
+    request.account = find_account(route.kwargs["owner"])
+    if "repo" in route.kwargs:
+        request.repository = find_repository(request.user, request.account, route.kwargs["repo"])
+    return None if route.view_name in OPENS_ITS_OWN else request.account

@@ -1,0 +1,27 @@
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.urls import include, path
+from django.views import defaults
+
+from forge.api.responses import refuse
+from forge.api.root import api
+
+admin.site.site_header = admin.site.site_title = "Forge admin"
+
+urlpatterns = [
+    path("admin/", admin.site.urls),
+    path("api/v3/", api.urls),
+    path("", include("forge.web.urls")),
+]
+
+
+def handler404(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return refuse(404, "Not Found")
+    return defaults.page_not_found(request, exception)
+
+
+def handler500(request: HttpRequest) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return refuse(500, "Server Error")
+    return defaults.server_error(request)
