@@ -8,10 +8,10 @@ run: .venv/.installed
 	@[ -n "$$DATABASE_URL" ] || grep -qs '^ *DATABASE_URL' .env || scripts/ensure-installed postgresql
 	@exec $(BIN)/python manage.py up $(if $(PORT),--port $(PORT))
 
-# Without PgBouncer or Chromium their tests are skipped, or fail under CI=true.
+# A test whose program is missing is skipped, or fails under CI=true.
 test: .venv/.installed-dev
 	@scripts/ensure-installed postgresql
-	@scripts/ensure-installed pgbouncer chromium || true
+	@scripts/ensure-installed pgbouncer chromium systemd-analyze || true
 	$(BIN)/python -m pytest -n 3 $(ARGS)
 
 lint: .venv/.installed-dev

@@ -7,6 +7,7 @@ from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from tenancy.capabilities import Capability
+from tenancy.commit import is_doomed
 from tenancy.context import Context, enter, send, set_locally, state_of
 from tenancy.logins import require_isolation
 
@@ -28,6 +29,10 @@ class Relay:
             # workspace at all: code that goes round Django's cursor then gets an error.
             if not state.unsent:
                 send(self._connection)
+
+    def was_gone_round(self) -> bool:
+        """Whether a statement failed for want of the workspaces that had yet to be sent."""
+        return self._state.unsent and is_doomed(self._connection)
 
     def hand_to_capability(self, capability: Capability, tuning: Mapping[str, str]) -> None:
         self._state.context = Context(capability=capability.name)

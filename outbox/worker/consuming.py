@@ -52,6 +52,9 @@ class Item:
         return len(done) == len(self.plan.done) + len(self.plan.todo)
 
 
+Progress = dict[Item, tuple[str, ...]]
+
+
 class Step(NamedTuple):
     consumer: Consumer
     items: Sequence[Item]
@@ -86,11 +89,7 @@ class Consuming:
         try:
             with relay(workspaces, self.crew.database, tuning) as baton:
                 transaction.on_commit(lambda: committed.append(True), self.crew.database)
-                for step in steps:
-                    name = (step.consumer.name,)
-                    for item in self._run(step, baton):
-                        progress[item] = progress.get(item, item.done) + name
-                self.call = None
+                self._run_all(steps, baton, progress)
                 baton.hand_to_capability(WORK, PLANNER)
                 finished = self._record(progress)
         except BaseException as error:
@@ -109,6 +108,18 @@ class Consuming:
             item.finished = True
         self.crew.journal.processed(self.queue, [item.row for item in finished])
         return None
+
+    def _run_all(self, steps: Sequence[Step], baton: Relay, progress: Progress) -> None:
+        try:
+            for step in steps:
+                name = (step.consumer.name,)
+                for item in self._run(step, baton):
+                    progress[item] = progress.get(item, item.done) + name
+        except BaseException:
+            if baton.was_gone_round():
+                self.call = None  # Not the event's fault. It will work in a batch of one workspace.
+            raise
+        self.call = None
 
     def _run(self, step: Step, baton: Relay) -> list[Item]:
         """Return the items that the consumer handled."""
@@ -152,7 +163,7 @@ class Consuming:
             )
         return ended_at
 
-    def _record(self, progress: dict[Item, tuple[str, ...]]) -> list[Item]:
+    def _record(self, progress: Progress) -> list[Item]:
         """Write down which consumers are done, and return the events that need nothing more."""
         groups = defaultdict(list)
         for item, done in progress.items():

@@ -158,6 +158,8 @@ class Supervisor:
         crew = self.crew
         systemd.notify("STOPPING=1")
         crew.stopping.set()
+        if not crew.once:
+            logger.info("Worker %d is stopping", crew.lease.worker_id)
         for thread in self.threads:
             thread.awake.set()
         began = monotonic()

@@ -1,0 +1,123 @@
+import shutil
+
+import pytest
+from django.conf import settings as django_settings
+from django.db import connections
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from outbox import registry
+from tests.factories import IssueFactory, MembershipFactory, RepositoryFactory
+from tests.lab.acts import marks_folder
+from tests.support.databases import connected_as, tcp_settings, throwaway_cluster
+from tests.support.processes import Processes
+from tests.support.proxy import CuttingProxy
+from tests.support.receiver import Receiver
+from tests.support.smtp import MailServer
+
+hypothesis_settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with throwaway_cluster(django_settings.DATA_DIR / "postgres", fsync="off") as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(cluster):
+    for alias in connections:
+        connections[alias].settings_dict.update(tcp_settings(cluster))
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb():
+    return True  # The whole cluster is thrown away.
+
+
+@pytest.fixture
+def commits(transactional_db):
+    """A database with real commits. pytest's wrapping transaction hides the faults that matter."""
+    shutil.rmtree(marks_folder(), ignore_errors=True)
+    marks_folder().mkdir()
+
+
+@pytest.fixture(autouse=True)
+def _forget_declarations():
+    """Events, consumers and jobs that a test declares end with it."""
+    registries = [registry.event_types, registry.consumers, registry.jobs, registry.retired]
+    saved = [each.copy() for each in registries]
+    yield
+    for each, contents in zip(registries, saved, strict=True):
+        each.clear()
+        each.update(contents)
+
+
+@pytest.fixture
+def processes(commits, tmp_path):
+    processes = Processes(tmp_path)
+    yield processes
+    processes.kill_all()
+    for process in processes.started:
+        print(f"--- process {process.pid}\n{process.log[-5000:]}")
+
+
+@pytest.fixture
+def proxy(commits, cluster):
+    with CuttingProxy(cluster.settings["port"]) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def cuttable(proxy):
+    """Like `proxy`, with this process's own connections going through it."""
+    with connected_as(PORT=proxy.port):
+        yield proxy
+
+
+@pytest.fixture
+def receiver(settings):
+    with Receiver() as receiver:
+        settings.WEBHOOKS_ALLOWED_NETWORKS = [f"127.0.0.1/32:{receiver.server_port}"]
+        yield receiver
+
+
+@pytest.fixture
+def smtp(settings):
+    server = MailServer()
+    server.controller.start()
+    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+    settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", server.port
+    yield server
+    server.controller.stop()
+
+
+class Team:
+    """An organization with an owner, a member, a private repository and the owner's issue."""
+
+    def __init__(self):
+        ownership = MembershipFactory(role="admin")
+        self.org, self.owner = ownership.workspace, ownership.user
+        self.member = MembershipFactory(workspace=self.org).user
+        self.repository = RepositoryFactory(workspace=self.org)
+        self.issue = IssueFactory(repository=self.repository, author=self.owner)
+        self.repo_path = f"/repos/{self.repository}"
+        self.comments_path = f"{self.repo_path}/issues/{self.issue.number}/comments"
+
+
+@pytest.fixture
+def team(commits):
+    return Team()
+
+
+@pytest.fixture
+def rivals(commits):
+    return Team()

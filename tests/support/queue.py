@@ -1,0 +1,66 @@
+"""Fill the queues, drain them, and read what happened."""
+
+from collections import Counter
+from io import StringIO
+
+from django.core.management import call_command
+from django.db.models.functions import Now
+
+from outbox.events import publish_many
+from outbox.models import OutboxEvent, OutboxJob, State
+from tenancy.maintenance import maintenance
+from tenancy.transaction import unit_of_work
+from tests.lab.acts import marks_folder
+from tests.lab.events import Poked
+from tests.lab.jobs import errand
+from tests.lab.models import Trace
+from tests.support.basics import everywhere
+
+
+def drain(*arguments):
+    call_command("drain_outbox", "--once", *arguments, stdout=StringIO())
+
+
+def poke(*scripts, workspace="a", kind=Poked):
+    with unit_of_work(workspace):
+        return publish_many(kind(number=n, script=script) for n, script in enumerate(scripts))
+
+
+def send_errand(script="", *, workspace="a", job=errand, **options):
+    with unit_of_work(workspace):
+        return job.using(**options).enqueue(script=script)
+
+
+def skip_backoff():
+    with maintenance("a test skips ahead"):
+        for model in (OutboxEvent, OutboxJob):
+            model.objects.filter(due_at__gt=Now()).update(due_at=Now())
+
+
+def change_rows(model, **changes):
+    with maintenance("a test rewrites rows"):
+        model.objects.update(**changes)
+
+
+def only(model):
+    [row] = everywhere(model)
+    return row
+
+
+def states(model):
+    return Counter(everywhere(model.objects.values_list("state", flat=True)))
+
+
+def all_processed(model=OutboxEvent):
+    return set(states(model)) == {State.PROCESSED}
+
+
+def traces(by="consumer"):
+    return sorted(everywhere(Trace.objects.filter(by=by).values_list("number", flat=True)))
+
+
+def marks(name):
+    """Return the (pid, time) of each time that a script passed `mark:NAME`."""
+    path = marks_folder() / name
+    lines = path.read_text().splitlines() if path.exists() else []
+    return [(int(pid), float(at)) for pid, at in map(str.split, lines)]

@@ -1,0 +1,125 @@
+from contextlib import suppress
+
+import pytest
+from asgiref.sync import async_to_sync
+from django.db import DatabaseError
+from django.http import HttpResponse, StreamingHttpResponse
+from django.template import engines
+from django.template.response import TemplateResponse
+from django.test import AsyncClient, Client
+from django.urls import path
+
+from tenancy.errors import NoUnitOfWork
+from tenancy.middleware import no_unit_of_work
+from tests.factories import NoteFactory
+from tests.lab.models import Note, Org
+from tests.support.basics import everywhere, sql
+
+pytestmark = pytest.mark.urls(__name__)
+
+
+def resolve(request):
+    return request.resolver_match.kwargs.get("org")
+
+
+def write(request, org, ending):
+    Note.objects.create(org_id=org, text="new")
+    if ending == "raise":
+        raise ZeroDivisionError
+    if ending == "swallow":
+        with suppress(DatabaseError):
+            sql("SELECT 1 / 0")
+        return HttpResponse()
+    return HttpResponse(status=int(ending))
+
+
+async def write_asynchronously(request, org, ending):
+    await Note.objects.acreate(org_id=org, text="new")
+    return HttpResponse(str(await Note.objects.acount()), status=int(ending))
+
+
+def lazy(request, org):
+    template = engines["django"].from_string("{% for note in notes %}{{ note.text }}{% endfor %}")
+    return TemplateResponse(request, template, {"notes": Note.objects.all()})
+
+
+def stream(request, org):
+    return StreamingHttpResponse(Note.objects.values_list("text", flat=True).iterator())
+
+
+def write_global_row(request):
+    Org.objects.create(name="new")
+    return HttpResponse(status=400)
+
+
+urlpatterns = [
+    path("<int:org>/write/<ending>", write),
+    path("<int:org>/async/<ending>", write_asynchronously),
+    path("<int:org>/lazy", lazy),
+    path("<int:org>/stream", stream),
+    path("global", write_global_row),
+    path("opted-out", no_unit_of_work(lambda request: write_global_row(request))),
+]
+
+
+@pytest.fixture
+def note(commits, settings):
+    settings.TENANCY_RESOLVER = f"{__name__}.resolve"
+    settings.TEMPLATES = [{"BACKEND": "django.template.backends.django.DjangoTemplates"}]
+    NoteFactory()
+    return NoteFactory()
+
+
+@pytest.fixture(params=["WSGI", "ASGI"])
+def get(request):
+    if request.param == "WSGI":
+        return Client(raise_request_exception=False).get
+    client = AsyncClient(raise_request_exception=False)
+
+    async def get(path):
+        return await client.get(path)
+
+    return async_to_sync(get)
+
+
+def new_notes():
+    return len(everywhere(Note.objects.filter(text="new")))
+
+
+@pytest.mark.parametrize("view", ["write", "async"])
+@pytest.mark.parametrize(("status", "kept"), [(200, 1), (302, 1), (400, 0), (404, 0), (503, 0)])
+def test_only_a_success_commits(note, get, view, status, kept):
+    assert get(f"/{note.org_id}/{view}/{status}").status_code == status
+    assert new_notes() == kept
+
+
+@pytest.mark.parametrize("ending", ["raise", "swallow"])
+def test_an_exception_or_a_swallowed_sql_error_is_an_error_that_saves_nothing(note, get, ending):
+    assert get(f"/{note.org_id}/write/{ending}").status_code == 500
+    assert new_notes() == 0
+
+
+def test_async_views_and_lazy_templates_see_only_the_workspace(note, get):
+    assert get(f"/{note.org_id}/lazy").text == note.text
+    assert get(f"/{note.org_id}/async/200").text == "2"
+
+
+def test_a_stream_is_outside_the_unit_of_work(note, client):
+    with pytest.raises(NoUnitOfWork):
+        list(client.get(f"/{note.org_id}/stream").streaming_content)
+
+
+@pytest.mark.parametrize(("url", "kept"), [("/global", 0), ("/opted-out", 1)])
+def test_a_request_with_no_workspace_rolls_back_too_unless_it_opts_out(note, get, url, kept):
+    get(url)
+    assert Org.objects.filter(name="new").count() == kept
+
+
+@pytest.mark.parametrize("accept", ["text/html", "application/json"])
+def test_an_unknown_outcome_is_reported_and_not_retried(cuttable, note, client, settings, accept):
+    settings.TEMPLATES = [{**settings.TEMPLATES[0], "APP_DIRS": True}]
+    cuttable.cut(b"COMMIT", delivered=True)
+    response = client.get(f"/{note.org_id}/write/200", headers={"Accept": accept})
+    assert (response.status_code, response["Content-Type"].startswith(accept)) == (500, True)
+    assert "may have been saved" in response.text
+    assert new_notes() == 1
