@@ -1,0 +1,6 @@
+from outbox.events import Event
+
+
+class Happened(Event, type="bench.happened"):
+    a: int
+    b: int
