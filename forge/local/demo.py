@@ -23,7 +23,7 @@ from webhooks.destinations import check_url
 from webhooks.endpoints import update_endpoint
 from webhooks.sealing import unseal
 
-PATIENCE = 30.0
+ARRIVAL_TIMEOUT = 30.0
 TOKEN_NAME = "The demo, while it plays"
 
 
@@ -59,10 +59,10 @@ class Demo:
                 elapsed = (time.monotonic() - started) * 1000
                 print(f"  {elapsed:5.0f} ms  {step.__name__:<12}  {news}", flush=True)
                 waiting.remove(step)
-            if waiting and time.monotonic() - started > PATIENCE:
+            if waiting and time.monotonic() - started > ARRIVAL_TIMEOUT:
                 missing = ", ".join(step.__name__ for step in waiting)
                 raise CannotRun(
-                    f"Not everything arrived within {PATIENCE:g} s. Missing: {missing}."
+                    f"Not everything arrived within {ARRIVAL_TIMEOUT:g} s. Missing: {missing}."
                 )
             while_waiting()
             time.sleep(0.01)
@@ -82,7 +82,7 @@ class Demo:
                 headers["X-Forwarded-Proto"] = "https"  # Stand in for the TLS proxy.
             try:
                 url = f"{self.address}/api/v3{path}"
-                response = session.post(url, json=body, headers=headers, timeout=PATIENCE)
+                response = session.post(url, json=body, headers=headers, timeout=60)
                 response.raise_for_status()
             except requests.RequestException as error:
                 raise CannotRun(f"The demo's request failed: {error}") from None

@@ -23,7 +23,10 @@ def require_member(visitor: Visitor, account: Account) -> None:
 
 
 def require_owner(visitor: Visitor, account: Account) -> None:
-    if role_in(visitor, account) != Membership.Role.OWNER:
+    role = role_in(visitor, account)
+    if role is None:
+        raise NotFound
+    if role != Membership.Role.OWNER:
         raise Forbidden(f"Only owners of {account} may do this.")
 
 

@@ -7,7 +7,7 @@ import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -52,7 +52,16 @@ def site_url() -> str:
 def database_config(name: str) -> dict[str, object]:
     if not re.match(r"postgres(ql)?://", variable(name)):
         raise ImproperlyConfigured(f"{name} must look like postgres://USER:PASSWORD@HOST/NAME")
-    return dict(environ.Env.db_url_config(variable(name)))
+    config = environ.Env.db_url_config(variable(name))
+    return {**config, "HOST": unquote(config["HOST"])}  # libpq writes a socket folder as %2Frun.
+
+
+def email_config() -> dict[str, object]:
+    try:
+        return dict(environ.Env.email_url_config(variable("EMAIL_URL")))
+    except (ImproperlyConfigured, ValueError):
+        message = "EMAIL_URL must look like smtp+tls://USER:PASSWORD@HOST:587"
+        raise ImproperlyConfigured(message) from None
 
 
 def secret_key() -> str:

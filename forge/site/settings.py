@@ -1,7 +1,5 @@
 from urllib.parse import urlsplit
 
-import environ
-
 from forge.local.postgres import Cluster
 from forge.site import environment
 from forge.site.environment import variable, variable_list
@@ -106,7 +104,7 @@ LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "home"
 # Mail
 
 if variable("EMAIL_URL"):
-    globals().update(environ.Env.email_url_config(variable("EMAIL_URL")))
+    globals().update(environment.email_config())
 else:
     EMAIL_BACKEND = "django.core.mail.backends.filebased.EmailBackend"
     EMAIL_FILE_PATH = DATA_DIR / "mail"

@@ -48,13 +48,12 @@ class Soak:
         assert [writer.wait() for writer in writers] == [0, 0]
         wait_until(lambda: self.tend() or (not self.frozen_until and self.is_drained()), 1800)
         for worker in self.workers:
-            worker.stop()
+            worker.kill()
         return find_faults()
 
     def start_worker(self):
-        return self.processes.worker(
-            module="django" if self.fence else "tests.soak.unfenced_worker"
-        )
+        env = {"NO_FENCE": "" if self.fence else "1"}
+        return self.processes.worker(module="tests.soak.worker", env=env)
 
     def start_writer(self, number):
         arguments = map(str, [self.seed * 10 + number, self.changes // 2, self.workspaces])
@@ -69,7 +68,7 @@ class Soak:
         self.workers[index].signal(signal.SIGTERM)
 
     def freeze(self, index):
-        self.workers[index].signal(signal.SIGSTOP)
+        self.workers[index].signal(self.chance.choice([signal.SIGSTOP, signal.SIGUSR1]))
         self.frozen_until[self.workers[index]] = time.monotonic() + self.chance.uniform(
             0, 3 * LEASE
         )
@@ -84,10 +83,10 @@ class Soak:
 
     def tend(self):
         """Thaw frozen workers and, like systemd, start again those that have exited."""
-        for worker, until in list(self.frozen_until.items()):
-            if time.monotonic() > until:
+        self.frozen_until = {w: t for w, t in self.frozen_until.items() if t > time.monotonic()}
+        for worker in self.workers:
+            if worker not in self.frozen_until:
                 worker.signal(signal.SIGCONT)
-                del self.frozen_until[worker]
         self.workers = [each if each.is_running else self.start_worker() for each in self.workers]
         time.sleep(0.05)
 

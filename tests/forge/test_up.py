@@ -1,0 +1,138 @@
+"""`manage.py` as a new user runs it: no settings, and a PostgreSQL of its own."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+import requests
+
+from forge.local.postgres import Cluster
+from tests.support.basics import free_port, wait_until
+from tests.support.processes import ROOT
+
+
+class Machine:
+    def __init__(self, folder):
+        self.folder = folder
+        self.data = folder / f"a long name with spaces {'x' * 80}"
+        self.env = os.environ | {
+            "DATA_DIR": str(self.data),
+            "DJANGO_SETTINGS_MODULE": "forge.site.settings",
+            "SECRET_KEY": "",
+        }
+        self.started = []
+
+    def manage(self, *arguments, **env):
+        command = [sys.executable, ROOT / "manage.py", *arguments]
+        options = {"capture_output": True, "text": True, "timeout": 120}
+        return subprocess.run(command, cwd=self.folder, env=self.env | env, **options)
+
+    def up(self, port):
+        log = self.folder / f"up-{len(self.started)}.log"
+        with log.open("w") as output:
+            command = [sys.executable, ROOT / "manage.py", "up", f"--port={port}"]
+            process = subprocess.Popen(command, env=self.env, stdout=output, stderr=output)
+        self.started.append(process)
+        wait_until(lambda: "Serving" in log.read_text() or process.poll() is not None, 90)
+        return process, log.read_text()
+
+    def processes(self):
+        """Return the ids of the processes that were started with this DATA_DIR."""
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if bytes(self.data) in (process / "environ").read_bytes():
+                    found.append(process.name)
+        return found
+
+    @property
+    def database_is_up(self):
+        return (self.data / "postgres" / "postmaster.pid").exists()
+
+
+@pytest.fixture
+def machine(tmp_path):
+    machine = Machine(tmp_path)
+    yield machine
+    for process in machine.started:
+        process.kill()
+        process.wait()
+    Cluster(machine.data / "postgres").stop("immediate")
+
+
+def test_up_shows_the_trip_survives_kill_9_and_stops_everything_on_ctrl_c(machine):
+    port = free_port()
+    first, shown = machine.up(port)
+    for step in ("event ", "notification ", "email ", "signature verified", "Log in  demo / "):
+        assert step in shown
+    assert (
+        machine.data.stat().st_mode & 0o077,
+        (machine.data / "postgres").stat().st_mode & 0o077,
+    ) == (0, 0)
+    token = machine.manage("create_user", "ada", "ada@example.test").stdout.splitlines()[-1]
+    assert "already running" in machine.manage("up", "--port=0").stderr
+
+    first.kill()
+    second, shown = machine.up(port)
+    assert "commented" not in shown
+    with requests.Session() as session:
+        session.trust_env = False
+        headers = {"Authorization": f"token {token}"}
+        assert session.get(f"http://127.0.0.1:{port}/api/v3/user", headers=headers).ok
+        assert session.get(f"http://127.0.0.1:{port}/static/admin/css/base.css").ok
+
+    assert len(machine.processes()) > 3
+    second.send_signal(signal.SIGINT)
+    assert second.wait(60) == 0
+    assert not machine.database_is_up
+    wait_until(lambda: not machine.processes())
+
+    assert "already taken" in machine.manage("create_user", "ADA", "ada@example.test").stderr
+    assert machine.manage("up", "--check").returncode == 0
+    assert not machine.database_is_up
+
+
+def test_check_fails_if_something_does_not_arrive(machine):
+    impatient = (
+        "import django; django.setup(); from forge.local import cli, demo; "
+        "demo.ARRIVAL_TIMEOUT = 8; cli.main()"
+    )
+    env = machine.env | {"EMAIL_URL": f"smtp://127.0.0.1:{free_port()}"}
+    command = [sys.executable, "-c", impatient, "up", "--check"]
+    result = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=120)
+    assert result.returncode == 1
+    assert "Missing: email." in result.stderr
+
+
+def test_a_busy_port_gets_one_clear_line(machine):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        result = machine.manage("up", f"--port={busy.getsockname()[1]}")
+    [line] = result.stderr.splitlines()
+    assert (result.returncode, "Address already in use" in line) == (1, True)
+
+
+def test_a_missing_postgresql_gets_one_clear_line(machine):
+    (machine.data / "postgres").mkdir(parents=True)
+    (machine.data / "postgres" / "PG_VERSION").write_text("99\n")
+    [line] = machine.manage("up", "--port=0").stderr.splitlines()
+    assert "PostgreSQL 99 is not installed" in line
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"SITE_URL": "forge.example.com"}, {"DATABASE_URL": "sqlite:///x"}, {"EMAIL_URL": "x"}],
+)
+def test_a_mistyped_setting_gets_one_line_that_names_it(machine, wrong):
+    [line] = machine.manage("check", **wrong).stderr.splitlines()
+    assert next(iter(wrong)) in line
+
+
+def test_the_defaults_are_fit_to_deploy(machine):
+    arguments = ["check", "--deploy", "--fail-level=WARNING"]
+    result = machine.manage(*arguments, SITE_URL="https://forge.example.com")
+    assert result.returncode == 0, result.stderr
