@@ -73,6 +73,15 @@ class Server:
                 connection.execute("VACUUM ANALYZE")
             yield name
 
+    def report(self, module, step, **options):
+        """Run a step of one of our own drivers on a new database, and pass on what it prints."""
+        contender = Contender(module, (sys.executable, "-m", module), "", options)
+        with self.copy_of("template0") as database, self.step(contender, database, step) as process:
+            for line in process.stdout:
+                print(line.decode(), end="", flush=True)
+            if process.wait():
+                sys.exit(f"{module} failed.")
+
     def drain_rate(self, contender, template):
         """Time from the first handler call until the database shows every row done."""
         with (

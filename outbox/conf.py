@@ -25,3 +25,7 @@ def listen_url(database: str) -> str | None:
 
 def wakeups_enabled() -> bool:
     return bool(getattr(settings, "OUTBOX_WAKEUPS", True))
+
+
+def metrics_token() -> str:
+    return str(getattr(settings, "OUTBOX_METRICS_TOKEN", ""))

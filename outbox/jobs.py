@@ -11,12 +11,13 @@ from django.core.exceptions import ImproperlyConfigured
 from pydantic import TypeAdapter, with_config
 from typing_extensions import TypedDict
 
-from outbox import registry
+from outbox import registry, sql
 from outbox.consumers import DEFAULT_TIMEOUT, Envelope, require_plain_function
 from outbox.inserts import destination, insert
 from outbox.payloads import STRICT, Codec
 from outbox.retries import JOB_RETRIES, RetryPolicy, as_seconds
 from outbox.running import Run, current_job, running_event
+from tenancy.context import current_database
 from tenancy.workspaces import Keyed, key_of
 
 __all__ = ["Job", "PreparedJob", "Run", "current_job", "enqueue_many", "job"]
@@ -70,6 +71,22 @@ class Job(Generic[P]):
             workspace = cause.workspace
         return JobOptions(self, key, as_seconds(delay), lane, workspace, cause, database)
 
+    def throttle(self, lane: Keyed, *, concurrency: int, per_second: float | None = None) -> None:
+        """Give one lane its own limits, across all workers, as of the transaction's commit."""
+        if not self.lane_limit or concurrency < 1 or not (per_second is None or per_second > 0):
+            raise ValueError("A throttle needs a job with a lane_limit, and limits above zero.")
+        interval = 1 / per_second if per_second else 0
+        params = {"lane": self.lane_name(lane), "concurrency": concurrency, "interval": interval}
+        sql.execute(current_database(), sql.query("set_throttle"), params)
+
+    def unthrottle(self, lane: Keyed) -> None:
+        sql.execute(
+            current_database(), sql.query("remove_throttle"), {"lane": self.lane_name(lane)}
+        )
+
+    def lane_name(self, lane: Keyed) -> str:
+        return f"{self.name} {key_of(lane)}"
+
     @cached_property
     def codec(self) -> Codec[dict[str, Any]]:
         """Built on first use, when every name in the annotations exists."""
@@ -106,7 +123,7 @@ class JobOptions(Generic[P]):
         row = {
             "name": name,
             "workspace": workspace,
-            "lane": f"{name} {workspace if self.lane is None else key_of(self.lane)}",
+            "lane": self.job.lane_name(workspace if self.lane is None else self.lane),
             "key": None if self.key is None else key_of(self.key),
             "delay": self.delay,
             "payload": codec.encode(codec.check(kwargs)),

@@ -70,6 +70,7 @@ class QueueRow(models.Model):
 
     attempts = models.IntegerField("failed attempts", db_default=0)
     last_error = models.TextField(db_default="")
+    cause = models.TextField(db_default="")  # The last error without its message, to group by.
     errors = models.JSONField(db_default=EMPTY_LIST)
 
     class Meta:
@@ -82,15 +83,26 @@ class OutboxEvent(QueueRow):
     # The consumers that the publisher knew of. The event waits until each of them is done.
     consumers = models.JSONField(db_default=EMPTY_LIST)
     done = models.JSONField(db_default=EMPTY_LIST)
+    # An operator sent it round again, for `consumers` and no others.
+    replayed = models.BooleanField(db_default=False)
 
     class Meta:
         db_table = "outbox_event"
         verbose_name = "event"
+        default_permissions = ["view"]
+        permissions = [
+            ("retry_outboxevent", "Can retry event"),
+            ("discard_outboxevent", "Can discard event"),
+        ]
         indexes = queue_indexes("outbox_event")
         constraints = queue_policies("outbox_event")
 
     def __str__(self) -> str:
         return f"{self.type} {self.pk}"
+
+    @property
+    def name(self) -> str:
+        return self.type
 
 
 class OutboxJob(QueueRow):
@@ -103,6 +115,11 @@ class OutboxJob(QueueRow):
     class Meta:
         db_table = "outbox_job"
         verbose_name = "job"
+        default_permissions = ["view"]
+        permissions = [
+            ("retry_outboxjob", "Can retry job"),
+            ("discard_outboxjob", "Can discard job"),
+        ]
         indexes = [
             *queue_indexes("outbox_job"),
             models.Index(
@@ -134,5 +151,70 @@ class Worker(models.Model):
     expires_at = models.DateTimeField()
     listening = models.BooleanField(null=True)  # Unknown until its first probe.
 
+    class Meta:
+        default_permissions = ()
+
     def __str__(self) -> str:
         return f"worker {self.pk} ({self.host}, pid {self.pid})"
+
+
+class Overview(Worker):
+    """Gives the admin's overview page its place in the menu."""
+
+    class Meta:
+        proxy = True
+        default_permissions = ()
+        verbose_name_plural = "overview"
+
+
+class Pause(models.Model):
+    """While this row exists, workers leave the work that it names waiting."""
+
+    class Kind(models.TextChoices):
+        CONSUMER = "consumer"
+        JOB = "job"
+        WORKSPACE = "workspace"
+
+    kind = models.CharField(max_length=20, choices=Kind.choices)
+    name = models.CharField(
+        max_length=200, help_text="The consumer's name, the job's name or the workspace's key."
+    )
+    created_at = models.DateTimeField("paused since", db_default=Now(), editable=False)
+
+    class Meta:
+        default_permissions = ["view"]
+        permissions = [("pause_work", "Can pause work"), ("resume_work", "Can resume work")]
+        constraints = [models.UniqueConstraint(name="outbox_pause_once", fields=["kind", "name"])]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+
+class Throttle(models.Model):
+    """Limits for one lane of jobs, in place of its job's `lane_limit`."""
+
+    lane = models.TextField(primary_key=True, db_collation="C")
+    concurrency = models.IntegerField()
+    interval = models.FloatField()  # Seconds between starts. Zero for no limit.
+    next_start_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        default_permissions = ()
+
+
+class Tally(models.Model):
+    """A count that workers add to: one minute's for the chart, or a running total for metrics."""
+
+    minute = models.DateTimeField()  # The epoch, for a running total.
+    queue = models.TextField()
+    name = models.TextField()
+    measure = models.TextField()
+    value = models.FloatField()
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(
+                name="outbox_tally_once", fields=["minute", "queue", "name", "measure"]
+            )
+        ]

@@ -1,4 +1,4 @@
--- Every hand-written query of the outbox. {table} is outbox_event or outbox_job.
+-- The queries of publishers and workers. {table} is outbox_event or outbox_job.
 -- All times come from the database's clock.
 
 -- name: insert_events
@@ -64,7 +64,8 @@ RETURNING {columns};
 
 -- name: event_columns
 lane, id, worker_id, workspace, type, payload::text, attempts, crashes,
-date_part('epoch', due_at), created_at, NULL, actor_id, scope, consumers::text, done::text;
+date_part('epoch', due_at), created_at, NULL, actor_id, scope, consumers::text, done::text,
+replayed;
 
 -- name: job_columns
 lane, id, worker_id, workspace, name, payload::text, attempts, crashes,
@@ -82,7 +83,7 @@ date_part('epoch', due_at), created_at, key;
 -- This and the other statements on leased rows are fenced: they match only the lease's holder.
 UPDATE {table}
 SET state = 'processed', processed_at = statement_timestamp(), worker_id = NULL, alone = false,
-    last_error = '' {progress}
+    last_error = '', cause = '' {progress}
 WHERE id = ANY (%(ids)s::bigint[]) AND worker_id = %(worker)s;
 
 -- name: finish_and_delete
@@ -109,6 +110,7 @@ SET worker_id = NULL,
     attempts = outcome.attempts,
     due_at = coalesce(statement_timestamp() + make_interval(secs => outcome.delay), due_at),
     last_error = coalesce(outcome.summary, last_error),
+    cause = coalesce(outcome.cause, leased.cause),
     errors = jsonb_path_query_array(
         leased.errors || to_jsonb(ARRAY(
             SELECT error || jsonb_build_object('at', statement_timestamp())
@@ -118,7 +120,7 @@ SET worker_id = NULL,
     )
 FROM json_to_recordset(%(outcomes)s) AS outcome (
     id bigint, worker bigint, state text, waits_for text, crashes int, attempts int, delay float8,
-    summary text, errors jsonb
+    summary text, cause text, errors jsonb
 )
 WHERE leased.id = outcome.id AND leased.worker_id = outcome.worker
 RETURNING leased.id;
@@ -135,9 +137,38 @@ SELECT lane
 FROM json_array_elements_text(%(lanes)s) AS lane
 WHERE pg_try_advisory_xact_lock(hashtextextended('outbox lane ' || lane, 0));
 
--- name: count_running
-SELECT wanted, (SELECT count(*) FROM outbox_job WHERE lane = wanted AND worker_id IS NOT NULL)
-FROM json_array_elements_text(%(lanes)s) AS wanted;
+-- name: lane_limits
+-- `slack` is how many seconds of a rate limit's allowance have built up, or are still owed.
+SELECT
+    wanted,
+    (SELECT count(*) FROM outbox_job WHERE lane = wanted AND worker_id IS NOT NULL),
+    concurrency,
+    "interval",
+    least(date_part('epoch', statement_timestamp() - next_start_at), %(burst)s) AS slack
+FROM json_array_elements_text(%(lanes)s) AS wanted
+LEFT JOIN outbox_throttle ON lane = wanted;
+
+-- name: spend_allowance
+UPDATE outbox_throttle
+SET next_start_at =
+    greatest(next_start_at, statement_timestamp() - make_interval(secs => %(burst)s))
+    + make_interval(secs => "interval" * started.value::int)
+FROM json_each_text(%(started)s) AS started
+WHERE lane = started.key;
+
+-- name: set_throttle
+-- A shorter interval takes effect at once, rather than after what was owed under the longer one.
+INSERT INTO outbox_throttle AS old (lane, concurrency, "interval")
+VALUES (%(lane)s, %(concurrency)s, %(interval)s)
+ON CONFLICT (lane) DO UPDATE
+SET concurrency = excluded.concurrency,
+    "interval" = excluded."interval",
+    next_start_at = least(
+        old.next_start_at, statement_timestamp() + make_interval(secs => excluded."interval")
+    );
+
+-- name: remove_throttle
+DELETE FROM outbox_throttle WHERE lane = %(lane)s;
 
 -- name: lock_twins
 SELECT twin.*
@@ -216,3 +247,13 @@ WHERE id = ANY (ARRAY(
     FOR UPDATE SKIP LOCKED
 ))
 RETURNING id;
+
+-- name: add_tallies
+INSERT INTO outbox_tally AS old (minute, queue, name, measure, value)
+SELECT
+    CASE WHEN total THEN 'epoch' ELSE date_trunc('minute', now()) END, queue, name, measure, value
+FROM json_to_recordset(%(tallies)s) AS new (
+    total boolean, queue text, name text, measure text, value float8
+)
+ORDER BY 1, 2, 3, 4
+ON CONFLICT (minute, queue, name, measure) DO UPDATE SET value = old.value + excluded.value;

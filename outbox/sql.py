@@ -1,4 +1,4 @@
-"""The outbox's hand-written SQL lives in queries.sql, under names."""
+"""The outbox's hand-written SQL lives in its queries.sql files, under names."""
 
 import re
 from functools import cache
@@ -7,7 +7,8 @@ from typing import Any
 
 from django.db import connections
 
-_PARTS = re.split(r"^-- name: (\w+)\n", (files("outbox") / "queries.sql").read_text(), flags=re.M)
+_FILES = [files("outbox") / name for name in ("queries.sql", "health/queries.sql")]
+_PARTS = re.split(r"^-- name: (\w+)\n", "".join(f.read_text() for f in _FILES), flags=re.M)
 _QUERIES = {
     name: re.sub(r"^ *--.*\n", "", text, flags=re.M).strip().removesuffix(";")
     for name, text in zip(_PARTS[1::2], _PARTS[2::2], strict=True)
@@ -15,7 +16,7 @@ _QUERIES = {
 
 
 @cache
-def query(name: str, **fragments: str) -> str:
+def query(name: str, /, **fragments: str) -> str:
     """Return a query, with each `{placeholder}` filled by trusted SQL."""
     return _QUERIES[name].format(**fragments)
 

@@ -9,6 +9,7 @@ from hypothesis import settings as hypothesis_settings
 from outbox import registry
 from tests.factories import IssueFactory, MembershipFactory, RepositoryFactory
 from tests.lab.acts import marks_folder
+from tests.support.browser import Browser
 from tests.support.databases import connected_as, tcp_settings, throwaway_cluster
 from tests.support.processes import Processes
 from tests.support.proxy import CuttingProxy
@@ -121,3 +122,15 @@ def team(commits):
 @pytest.fixture
 def rivals(commits):
     return Team()
+
+
+@pytest.fixture
+def site(processes):
+    """The URL of a real web server."""
+    return processes.web()
+
+
+@pytest.fixture
+def browser(site):
+    with Browser(site) as browser:
+        yield browser

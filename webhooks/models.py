@@ -3,7 +3,12 @@ from fnmatch import fnmatchcase
 from django.db import models
 from django.db.models.functions import Now
 
-from tenancy.policies import SameWorkspace, TenantPolicy
+from outbox.capabilities import OPERATE
+from tenancy.policies import CapabilityPolicy, SameWorkspace, TenantPolicy
+
+
+def shown_to_operators(table: str) -> CapabilityPolicy:
+    return CapabilityPolicy(name=f"{table}_operate", capability=OPERATE.name, commands=["SELECT"])
 
 
 class Endpoint(models.Model):
@@ -20,7 +25,10 @@ class Endpoint(models.Model):
 
     class Meta:
         indexes = [models.Index(name="webhooks_endpoint_scope", fields=["workspace", "scope"])]
-        constraints = [TenantPolicy(name="webhooks_endpoint_tenant")]
+        constraints = [
+            TenantPolicy(name="webhooks_endpoint_tenant"),
+            shown_to_operators("webhooks_endpoint"),
+        ]
 
     def __str__(self) -> str:
         return self.url
@@ -66,6 +74,7 @@ class Delivery(models.Model):
         indexes = [models.Index(name="webhooks_delivery_log", fields=["endpoint", "created_at"])]
         constraints = [
             TenantPolicy(name="webhooks_delivery_tenant"),
+            shown_to_operators("webhooks_delivery"),
             SameWorkspace(name="webhooks_delivery_endpoint", field="endpoint"),
             SameWorkspace(name="webhooks_delivery_message", field="message"),
         ]
@@ -83,5 +92,6 @@ class Attempt(models.Model):
     class Meta:
         constraints = [
             TenantPolicy(name="webhooks_attempt_tenant"),
+            shown_to_operators("webhooks_attempt"),
             SameWorkspace(name="webhooks_attempt_delivery", field="delivery"),
         ]

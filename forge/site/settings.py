@@ -116,6 +116,7 @@ DEFAULT_FROM_EMAIL = variable(
 # What the four libraries ask of their host
 
 TENANCY_RESOLVER = "forge.site.resolver.resolve"
+OUTBOX_METRICS_TOKEN = variable("METRICS_TOKEN")
 NOTIFICATIONS_ACCESS = "forge.repos.permissions.permitted_readers"
 WEBHOOKS_EXTRA_HEADERS = "forge.consumers.webhook_fanout.github_headers"
 WEBHOOKS_ALLOWED_NETWORKS = variable_list("WEBHOOKS_ALLOWED_NETWORKS")

@@ -5,11 +5,13 @@ from django.views import defaults
 
 from forge.api.responses import refuse
 from forge.api.root import api
+from outbox.views import metrics
 
 admin.site.site_header = admin.site.site_title = "Forge admin"
 
 urlpatterns = [
     path("admin/", admin.site.urls),
+    path("metrics", metrics),
     path("api/v3/", api.urls),
     path("", include("forge.web.urls")),
 ]

@@ -11,6 +11,21 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Throttle",
+            fields=[
+                ("lane", models.TextField(db_collation="C", primary_key=True, serialize=False)),
+                ("concurrency", models.IntegerField()),
+                ("interval", models.FloatField()),
+                (
+                    "next_start_at",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="Worker",
             fields=[
                 (
@@ -33,6 +48,9 @@ class Migration(migrations.Migration):
                 ("expires_at", models.DateTimeField()),
                 ("listening", models.BooleanField(null=True)),
             ],
+            options={
+                "default_permissions": (),
+            },
         ),
         migrations.CreateModel(
             name="OutboxEvent",
@@ -77,15 +95,22 @@ class Migration(migrations.Migration):
                 ("crashes", models.IntegerField(db_default=0)),
                 ("attempts", models.IntegerField(db_default=0, verbose_name="failed attempts")),
                 ("last_error", models.TextField(db_default="")),
+                ("cause", models.TextField(db_default="")),
                 ("errors", models.JSONField(db_default=models.Value([], models.JSONField()))),
                 ("type", models.TextField()),
                 ("actor_id", models.TextField(db_default="")),
                 ("consumers", models.JSONField(db_default=models.Value([], models.JSONField()))),
                 ("done", models.JSONField(db_default=models.Value([], models.JSONField()))),
+                ("replayed", models.BooleanField(db_default=False)),
             ],
             options={
                 "verbose_name": "event",
                 "db_table": "outbox_event",
+                "permissions": [
+                    ("retry_outboxevent", "Can retry event"),
+                    ("discard_outboxevent", "Can discard event"),
+                ],
+                "default_permissions": ["view"],
                 "indexes": [
                     models.Index(
                         condition=models.Q(("state__in", ["ready", "suspect"])),
@@ -163,6 +188,7 @@ class Migration(migrations.Migration):
                 ("crashes", models.IntegerField(db_default=0)),
                 ("attempts", models.IntegerField(db_default=0, verbose_name="failed attempts")),
                 ("last_error", models.TextField(db_default="")),
+                ("cause", models.TextField(db_default="")),
                 ("errors", models.JSONField(db_default=models.Value([], models.JSONField()))),
                 ("name", models.TextField()),
                 ("key", models.TextField(null=True)),
@@ -172,6 +198,11 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "job",
                 "db_table": "outbox_job",
+                "permissions": [
+                    ("retry_outboxjob", "Can retry job"),
+                    ("discard_outboxjob", "Can discard job"),
+                ],
+                "default_permissions": ["view"],
                 "indexes": [
                     models.Index(
                         condition=models.Q(("state__in", ["ready", "suspect"])),
@@ -220,6 +251,89 @@ class Migration(migrations.Migration):
                     ),
                 ],
             },
+        ),
+        migrations.CreateModel(
+            name="Pause",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("consumer", "Consumer"),
+                            ("job", "Job"),
+                            ("workspace", "Workspace"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                (
+                    "name",
+                    models.CharField(
+                        help_text="The consumer's name, the job's name or the workspace's key.",
+                        max_length=200,
+                    ),
+                ),
+                (
+                    "created_at",
+                    models.DateTimeField(
+                        db_default=django.db.models.functions.datetime.Now(),
+                        editable=False,
+                        verbose_name="paused since",
+                    ),
+                ),
+            ],
+            options={
+                "permissions": [
+                    ("pause_work", "Can pause work"),
+                    ("resume_work", "Can resume work"),
+                ],
+                "default_permissions": ["view"],
+                "constraints": [
+                    models.UniqueConstraint(fields=("kind", "name"), name="outbox_pause_once")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Tally",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("minute", models.DateTimeField()),
+                ("queue", models.TextField()),
+                ("name", models.TextField()),
+                ("measure", models.TextField()),
+                ("value", models.FloatField()),
+            ],
+            options={
+                "default_permissions": (),
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("minute", "queue", "name", "measure"), name="outbox_tally_once"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Overview",
+            fields=[],
+            options={
+                "verbose_name_plural": "overview",
+                "proxy": True,
+                "default_permissions": (),
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("outbox.worker",),
         ),
         # Room on each page lets a claim update its row in place, touching no index. The queues
         # turn over far faster than they grow, so vacuum goes by a count rather than a share.

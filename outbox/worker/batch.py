@@ -29,6 +29,8 @@ class Batch:
     def run(self) -> list[Outcome]:
         """Return what is to become of the events that were not finished. An outage raises."""
         items = self._open()
+        if not items:
+            return []
         readable = [item for item in items if item.envelope]
         steps = [
             Step(consumer, todo)
@@ -47,10 +49,10 @@ class Batch:
         return [self._outcome(item) for item in items if not item.finished]
 
     def _open(self) -> list[Item]:
-        plans: dict[tuple[str, str, str], Plan] = {}
+        plans: dict[tuple[str, str, str, bool], Plan] = {}
         items = []
         for row in self.rows:
-            shape = (row.name, row.consumers, row.done)
+            shape = (row.name, row.consumers, row.done, row.replayed)
             plan = plans.get(shape)
             if plan is None:
                 plan = plans[shape] = plan_for(*shape, self.crew.selection)

@@ -6,7 +6,7 @@ from time import monotonic
 
 from django.db.transaction import on_commit
 
-from outbox import conf, registry
+from outbox import conf, registry, tallies
 from outbox.housekeeping import BATCH, Chore
 from outbox.models import State
 from outbox.worker.claiming_loop import ClaimingLoop
@@ -28,6 +28,7 @@ class ChoreLoop(Loop):
         self.queues = [event_queue(crew.database), job_queue(crew.database)]
         self._chores: dict[str, Callable[[], bool]] = {
             **{f"prune {queue.noun}s": partial(prune, queue) for queue in self.queues},
+            "prune tallies": partial(tallies.prune, crew.database),
             **registry.chores,
         }
         self._due_at = dict.fromkeys(self._chores, 0.0)
@@ -38,6 +39,7 @@ class ChoreLoop(Loop):
 
     def make_rows_ready(self) -> bool:
         """Return whether there may be more."""
+        self.crew.selection.read_pauses(self.crew.database)
         with self.queues[0].transaction(statement_timeout="0"):
             if self.crew.lease.is_steady:
                 self._recover_dead_workers()

@@ -8,7 +8,7 @@ from outbox.worker.crew import Crew
 from outbox.worker.loop import POLL, Loop
 from outbox.worker.queue import Queue
 from outbox.worker.rota import Rota
-from outbox.worker.rows import Outcome, Row
+from outbox.worker.rows import Outcome, Row, held
 
 SOON = 0.05
 # Work that returns within this many seconds of its timeout fails, but costs no restart.
@@ -65,6 +65,15 @@ class ClaimingLoop(Loop):
             self._suspects_due_at = monotonic() + 2 * POLL
         return None
 
+    def without_paused(self, rows: list[Row]) -> list[Row]:
+        """Hold the rows of paused workspaces, and return the rest."""
+        paused = self.crew.selection.paused
+        if not paused:
+            return rows
+        needs = [(row, f"workspace {row.workspace}") for row in rows]
+        self.settle([held(row, need) for row, need in needs if need in paused])
+        return [row for row, need in needs if need not in paused]
+
     def take_floor(self) -> Row | None:
         """Return the waiting suspect once nothing else is running, marked as running alone."""
         row = self.waiting_suspect
@@ -91,4 +100,6 @@ class ClaimingLoop(Loop):
             self.idle_since = self.stepped_at
             if self.crew.once:
                 self.crew.attention.set()
-        return wakeups.GAP / 2 if self.stepped_at < self._look_until else POLL
+        if self.stepped_at < self._look_until:
+            return wakeups.GAP / 2
+        return min(POLL, max(SOON, self.ready.throttled_for))

@@ -112,9 +112,12 @@ class Consuming:
     def _run_all(self, steps: Sequence[Step], baton: Relay, progress: Progress) -> None:
         try:
             for step in steps:
-                name = (step.consumer.name,)
-                for item in self._run(step, baton):
-                    progress[item] = progress.get(item, item.done) + name
+                name, started_at = step.consumer.name, monotonic()
+                if handled := self._run(step, baton):
+                    timing = (name, monotonic() - started_at, len(handled))
+                    self.crew.journal.tallies.time("event", [timing])
+                for item in handled:
+                    progress[item] = (*progress.get(item, item.done), name)
         except BaseException:
             if baton.was_gone_round():
                 self.call = None  # Not the event's fault. It will work in a batch of one workspace.

@@ -72,7 +72,7 @@ class EventLoop(ClaimingLoop):
     def _consume(self, rows: list[Row]) -> None:
         self.idle_since = 0.0
         self._lost_connection_in_batch = True
-        self.batch = Batch(self.crew, self.queue, rows)
+        self.batch = Batch(self.crew, self.queue, self.without_paused(rows))
         try:
             outcomes = self.batch.run()
         finally:

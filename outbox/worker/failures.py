@@ -27,8 +27,12 @@ class Failure(NamedTuple):
     permanent: bool = False
 
     @property
+    def cause(self) -> str:
+        return f"{self.consumer}: {self.kind}" if self.consumer else self.kind
+
+    @property
     def summary(self) -> str:
-        return ": ".join(filter(None, [self.consumer, self.kind, self.message]))
+        return f"{self.cause}: {self.message}" if self.message else self.cause
 
     def as_record(self, attempt: int) -> dict[str, Any]:
         return {

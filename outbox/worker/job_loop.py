@@ -58,11 +58,12 @@ class JobLoop(ClaimingLoop):
                 suspect = self.claim_suspect()
             if suspect is None:
                 rows = self.ready.claim(self.crew.lease.worker_id, room)
-        if suspect and self.queue.must_run_alone(suspect):
-            self.waiting_suspect = suspect
-        elif suspect:
-            [self._suspect] = self._start([suspect])
-        self._start(rows)
+        for row in self.without_paused([suspect] if suspect else []):
+            if self.queue.must_run_alone(row):
+                self.waiting_suspect = row
+            else:
+                [self._suspect] = self._start([row])
+        self._start(self.without_paused(rows))
         return bool(suspect or rows)
 
     def _start(self, rows: list[Row]) -> list[Flight]:
@@ -90,6 +91,7 @@ class JobLoop(ClaimingLoop):
             settled = self.queue.settle([outcome for outcome in outcomes.values() if outcome])
         self.crew.journal.processed(self.queue, succeeded)
         self.crew.journal.settled(self.queue, settled)
+        self.crew.journal.tallies.time("job", [(f.row.name, f.seconds or 0, 1) for f in landed])
 
         for _ in landed:
             self.flights.remove(self._landed.popleft())

@@ -1,6 +1,7 @@
 """What claiming means for jobs: only those that this worker runs, within their lanes' limits."""
 
 import json
+from collections import Counter
 
 from outbox import registry
 from outbox.models import State
@@ -11,6 +12,9 @@ from outbox.worker.rows import Row
 from outbox.worker.selection import Selection
 from outbox.worker.twins import collapse_twins
 
+# Seconds of a rate limit that a lane may save up, which covers the gaps between claims.
+BURST = 0.1
+
 
 class JobRota(Rota):
     claimable = query("no_twin_is_running")
@@ -18,10 +22,14 @@ class JobRota(Rota):
     def __init__(self, queue: Queue, state: State, selection: Selection) -> None:
         super().__init__(queue, state)
         self.selection = selection
+        self._rate_limited: set[str] = set()
 
     def claim(self, worker: int, limit: int) -> list[Row]:
+        self._rate_limited.clear()
         claimed = super().claim(worker, limit)
         rows = collapse_twins(self.queue, claimed)
+        if started := Counter(row.lane for row in rows if row.lane in self._rate_limited):
+            self.queue.execute("spend_allowance", {"started": json.dumps(started), "burst": BURST})
         self.contended |= bool(claimed) and not rows
         return rows
 
@@ -34,13 +42,22 @@ class JobRota(Rota):
         self.contended |= len(locked) < len(ours)
 
         room = dict.fromkeys(locked, limit)
-        limits = {
-            lane: cap for lane in locked if (cap := registry.jobs[_job_name(lane)].lane_limit)
-        }
-        if limits:
-            counts = self.queue.fetch("count_running", {"lanes": json.dumps(list(limits))})
-            room |= {lane: limits[lane] - running for lane, running in counts}
+        if limited := [lane for lane in locked if registry.jobs[_job_name(lane)].lane_limit]:
+            params = {"lanes": json.dumps(limited), "burst": BURST}
+            room |= {row[0]: self._room(*row) for row in self.queue.fetch("lane_limits", params)}
         return {lane: free for lane, free in room.items() if free > 0}
+
+    def _room(
+        self, lane: str, running: int, concurrency: int | None, interval: float | None, slack: float
+    ) -> int:
+        free = (concurrency or registry.jobs[_job_name(lane)].lane_limit or 0) - running
+        if not interval:
+            return free
+        self._rate_limited.add(lane)
+        if slack < 0:
+            self.throttled_for = min(self.throttled_for, -slack)
+            return 0
+        return min(free, int(slack / interval) + 1)
 
 
 def _job_name(lane: str) -> str:

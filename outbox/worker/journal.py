@@ -7,6 +7,7 @@ from threading import Lock
 from time import monotonic
 
 from outbox.models import State
+from outbox.tallies import Tallies
 from outbox.worker.queue import Queue
 from outbox.worker.rows import Outcome, Row
 
@@ -18,11 +19,13 @@ REPEAT_OUTAGE_EVERY = 60.0
 class Journal:
     def __init__(self) -> None:
         self.totals: Counter[tuple[str, str]] = Counter()
+        self.tallies = Tallies()
         self._lock = Lock()
+        self._needs_logged: set[str] = set()
         self._outage_logged_at: float | None = None
 
     def processed(self, queue: Queue, rows: Sequence[Row]) -> None:
-        self._count(queue, "processed", len(rows))
+        self._count(queue, "processed", rows)
         if logger.isEnabledFor(logging.DEBUG):
             for row in rows:
                 logger.debug("%s processed", _identify(queue, row))
@@ -31,13 +34,15 @@ class Journal:
         for outcome in outcomes:
             if outcome.failures:
                 self._failed(queue, outcome)
-        for need, count in Counter(each.waits_for for each in outcomes if each.waits_for).items():
-            self._count(queue, "held", count)
-            logger.info("%d %ss wait for %s", count, queue.noun, need)
+        waiting = [outcome for outcome in outcomes if outcome.waits_for]
+        self._count(queue, "held", [outcome.row for outcome in waiting])
+        for need in {outcome.waits_for for outcome in waiting} - self._needs_logged:
+            self._needs_logged.add(need)
+            logger.info("Some %ss wait for %s", queue.noun, need)
 
     def _failed(self, queue: Queue, outcome: Outcome) -> None:
         final = outcome.state == State.SET_ASIDE
-        self._count(queue, "set aside" if final else "failed", 1)
+        self._count(queue, "set_aside" if final else "failed", [outcome.row])
         for failure in outcome.failures:
             logger.log(
                 logging.ERROR if final else logging.WARNING,
@@ -48,9 +53,10 @@ class Journal:
                 "set aside" if final else f"retry in {outcome.delay:.0f} s",
             )
 
-    def _count(self, queue: Queue, what: str, count: int) -> None:
+    def _count(self, queue: Queue, outcome: str, rows: Sequence[Row]) -> None:
+        self.tallies.count(queue.noun, outcome, Counter([row.name for row in rows]))
         with self._lock:
-            self.totals[queue.noun, what] += count
+            self.totals[queue.noun, outcome] += len(rows)
 
     def outage(self, error: BaseException) -> None:
         """Every thread meets the same outage, again and again. Say it once a minute."""
@@ -70,9 +76,9 @@ class Journal:
         parts = []
         for noun in ("event", "job"):
             counts = [f"{self.totals[noun, 'processed']:,} processed"]
-            for what in ("failed", "set aside", "held"):
+            for what in ("failed", "set_aside", "held"):
                 if count := self.totals[noun, what]:
-                    counts.append(f"{count:,} {what}")
+                    counts.append(f"{count:,} {what.replace('_', ' ')}")
             parts.append(f"{noun.title()}s: {', '.join(counts)}.")
         return " ".join(parts)
 

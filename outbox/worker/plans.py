@@ -14,7 +14,9 @@ class Plan(NamedTuple):
     waits_for: str  # The first thing that the event needs and this worker does not provide.
 
 
-def plan_for(event_type: str, expected: str, done: str, selection: Selection) -> Plan:
+def plan_for(
+    event_type: str, expected: str, done: str, replayed: bool, selection: Selection
+) -> Plan:
     """An event needs the consumers that its publisher knew of, and those that this worker does."""
     finished = tuple(json.loads(done))
     if not selection.provides(f"type {event_type}"):
@@ -22,7 +24,7 @@ def plan_for(event_type: str, expected: str, done: str, selection: Selection) ->
 
     known = {consumer.name: consumer for consumer in registry.consumers_of(event_type)}
     todo, missing = [], []
-    for name in dict.fromkeys([*known, *json.loads(expected)]):
+    for name in dict.fromkeys([*([] if replayed else known), *json.loads(expected)]):
         need = f"consumer {name} of {event_type}"
         if name in finished:
             continue

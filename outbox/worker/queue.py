@@ -44,7 +44,7 @@ class Queue:
     def transaction(self, **tuning: str) -> AbstractContextManager[None]:
         return WORK(using=self.database, tuning=PLANNER | frozen_worker_guard() | tuning)
 
-    def fetch(self, name: str, params: dict[str, Any], **fragments: str) -> list[Any]:
+    def fetch(self, name: str, params: dict[str, Any], /, **fragments: str) -> list[Any]:
         return sql.fetch(self.database, self._query(name, fragments), params)
 
     def execute(self, name: str, params: dict[str, Any], **fragments: str) -> int:

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from math import inf
 from time import monotonic
 
 from outbox.models import State
@@ -23,6 +24,7 @@ class Rota:
         self.state = state
         # There may be rows that this claim could not get at, so look again soon.
         self.contended = False
+        self.throttled_for = inf  # Seconds until a rate limit lets the next row start.
         self._before = AFTER_EVERY_LANE
         # Where each busy lane's last claim ended. Starting there skips the index entries of
         # processed rows. A row that commits late lands behind it, so they are often forgotten.
@@ -31,7 +33,7 @@ class Rota:
 
     def claim(self, worker: int, limit: int) -> list[Row]:
         """Lease up to `limit` rows. An empty answer means that no lane has one to give."""
-        self.contended = False
+        self.contended, self.throttled_for = False, inf
         if monotonic() > self._rescan_at:
             self._floors.clear()
             self._rescan_at = monotonic() + RESCAN_EVERY

@@ -27,6 +27,7 @@ class Row(NamedTuple):
     scope: str = ""
     consumers: str = "[]"
     done: str = "[]"
+    replayed: bool = False
 
 
 class Outcome(NamedTuple):
@@ -48,6 +49,7 @@ class Outcome(NamedTuple):
             "attempts": attempts,
             "delay": self.delay,
             "summary": self.failures[0].summary if self.failures else None,
+            "cause": self.failures[0].cause if self.failures else None,
             "errors": [failure.as_record(attempts) for failure in self.failures],
         }
 

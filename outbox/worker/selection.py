@@ -1,13 +1,14 @@
 """Which event types, consumers and jobs one worker will run.
 
 A row's needs are short phrases, which are stored when it has to wait for one: "type note.added",
-"consumer search.index of note.added", "job billing.send_receipt".
+"consumer search.index of note.added", "job billing.send_receipt", "workspace 7".
 """
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from outbox import registry
+from outbox.models import Pause
 
 
 class Selection:
@@ -27,6 +28,7 @@ class Selection:
         jobs = [name for name in registry.jobs if chosen("jobs", name)]
         self.events = bool(consumers) or ("events" in only and "events" not in skip)
         self.jobs = bool(jobs)
+        self.paused: set[str] = set()
         self.handles = {f"job {name}" for name in jobs}
         if self.events:
             self.handles |= {f"type {name}" for name in registry.event_types}
@@ -34,7 +36,16 @@ class Selection:
             self.handles |= {f"consumer {name} of {of}" for name, of in registry.retired}
 
     def provides(self, need: str) -> bool:
-        return need in self.handles
+        can = need in self.handles or need.startswith("workspace ")
+        return can and pause_for(need) not in self.paused
+
+    def read_pauses(self, database: str) -> None:
+        self.paused = {str(pause) for pause in Pause.objects.using(database)}
+
+
+def pause_for(need: str) -> str:
+    """Return the words of the pause that would hold back a row with this need."""
+    return need.partition(" of ")[0] if need.startswith("consumer ") else need
 
 
 def _require_known(patterns: Sequence[str]) -> None:

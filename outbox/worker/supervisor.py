@@ -128,7 +128,10 @@ class Supervisor:
         if not crew.lease.is_due:
             return
         try:
+            if not crew.lease.worker_id:
+                crew.selection.read_pauses(crew.database)  # Before the first claim.
             crew.lease.renew(listening=self.listener.works)
+            crew.journal.tallies.save(crew.database)
             if not crew.stopping.is_set():
                 self.listener.probe()
         except Error as error:
@@ -183,6 +186,7 @@ class Supervisor:
             for loop in self.loops:
                 if loop.may_hold_rows():
                     loop.queue.recover(worker, crashed=False, blame=False)
+            self.crew.journal.tallies.save(self.crew.database)
 
     @contextmanager
     def _stopping_on_signals(self) -> Iterator[None]:

@@ -51,7 +51,7 @@ def test_a_comment_reaches_an_inbox_an_email_and_a_signed_webhook(team, receiver
 
 
 def test_a_rollback_leaves_no_comment_and_no_event(team):
-    with pytest.raises(ZeroDivisionError), unit_of_work(team.org):  # noqa: PT012
+    with pytest.raises(ZeroDivisionError), unit_of_work(team.org):
         add_comment(actor=team.member, issue=team.issue, body="Never mind")
         raise ZeroDivisionError
     assert everywhere(Comment) == everywhere(OutboxEvent) == []

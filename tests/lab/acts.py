@@ -40,6 +40,11 @@ def give_up(message):
     raise PermanentError(message)
 
 
+def needs(name):
+    if not (marks_folder() / name).exists():
+        give_up(f"{name} is missing")
+
+
 def query(function):
     with connection.cursor() as cursor:
         cursor.execute(f"SELECT {function}")
@@ -50,6 +55,7 @@ ACTS = {
     "wait": wait,
     "fail": fail,
     "give_up": give_up,
+    "needs": needs,
     "query": query,
     "sleep": lambda seconds: time.sleep(float(seconds)),
     "die": lambda _: os.kill(os.getpid(), signal.SIGKILL),

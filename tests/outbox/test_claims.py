@@ -18,24 +18,11 @@ from tenancy.maintenance import maintenance
 from tenancy.transaction import OutcomeUnknown, unit_of_work
 from tests.lab.events import Poked
 from tests.support.basics import everywhere, sql, unguarded_sql, wait_until
-from tests.support.queue import change_rows, drain, poke, send_errand, states, traces
+from tests.support.queue import change_rows, drain, fill, poke, send_errand, states, traces
 
 pytestmark = pytest.mark.usefixtures("commits")
 
 queue = event_queue("default")
-
-
-def fill(workspace, count, state="ready"):
-    with maintenance("a test fills the queue"):
-        sql(
-            """
-            INSERT INTO outbox_event (workspace, lane, type, payload, state, due_at, processed_at)
-            SELECT %(workspace)s, %(workspace)s, 'lab.poked', '{}', %(state)s, clock_timestamp(),
-                CASE %(state)s WHEN 'processed' THEN now() - interval '8 days' END
-            FROM generate_series(1, %(count)s)
-            """,
-            {"workspace": workspace, "count": count, "state": state},
-        )
 
 
 class Claimer:

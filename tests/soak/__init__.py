@@ -1,1 +1,1 @@
-"""`make soak`: writers commit while workers and PostgreSQL are killed, then every row is checked."""
+"""`make soak`: write while workers and PostgreSQL are killed, then check every row."""

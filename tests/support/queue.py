@@ -14,7 +14,7 @@ from tests.lab.acts import marks_folder
 from tests.lab.events import Poked
 from tests.lab.jobs import errand
 from tests.lab.models import Trace
-from tests.support.basics import everywhere
+from tests.support.basics import everywhere, sql
 
 
 def drain(*arguments):
@@ -64,3 +64,16 @@ def marks(name):
     path = marks_folder() / name
     lines = path.read_text().splitlines() if path.exists() else []
     return [(int(pid), float(at)) for pid, at in map(str.split, lines)]
+
+
+def fill(workspace, count, state="ready"):
+    with maintenance("a test fills the queue"):
+        sql(
+            """
+            INSERT INTO outbox_event (workspace, lane, type, payload, state, due_at, processed_at)
+            SELECT %(workspace)s, %(workspace)s, 'lab.poked', '{}', %(state)s, clock_timestamp(),
+                CASE %(state)s WHEN 'processed' THEN now() - interval '8 days' END
+            FROM generate_series(1, %(count)s)
+            """,
+            {"workspace": workspace, "count": count, "state": state},
+        )

@@ -93,17 +93,6 @@ def test_a_parent_and_its_children_can_move_together(commits):
         lambda: sql(SQL("TABLE {}").format(Identifier("lab_note"))),
         lambda: Org.objects.all().delete(),
     ],
-    ids=[
-        "read",
-        "write",
-        "join",
-        "prefetch",
-        "iterator",
-        "raw",
-        "qualified",
-        "composed",
-        "cascade",
-    ],
 )
 def test_tenant_data_is_out_of_reach_outside_a_unit_of_work(notes, query):
     with pytest.raises(NoUnitOfWork, match=r"lab_\w+ .*unit_of_work\(workspace\)"):

@@ -39,7 +39,13 @@ class Migration(migrations.Migration):
                 "constraints": [
                     tenancy.policies.TenantPolicy(
                         field="workspace", name="webhooks_endpoint_tenant"
-                    )
+                    ),
+                    tenancy.policies.CapabilityPolicy(
+                        capability="outbox.operate",
+                        commands=["SELECT"],
+                        match="",
+                        name="webhooks_endpoint_operate",
+                    ),
                 ],
             },
         ),
@@ -139,6 +145,12 @@ class Migration(migrations.Migration):
                     tenancy.policies.TenantPolicy(
                         field="workspace", name="webhooks_attempt_tenant"
                     ),
+                    tenancy.policies.CapabilityPolicy(
+                        capability="outbox.operate",
+                        commands=["SELECT"],
+                        match="",
+                        name="webhooks_attempt_operate",
+                    ),
                     tenancy.policies.SameWorkspace(
                         field="delivery",
                         name="webhooks_attempt_delivery",
@@ -156,6 +168,15 @@ class Migration(migrations.Migration):
             model_name="delivery",
             constraint=tenancy.policies.TenantPolicy(
                 field="workspace", name="webhooks_delivery_tenant"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="delivery",
+            constraint=tenancy.policies.CapabilityPolicy(
+                capability="outbox.operate",
+                commands=["SELECT"],
+                match="",
+                name="webhooks_delivery_operate",
             ),
         ),
         migrations.AddConstraint(

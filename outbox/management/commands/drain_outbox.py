@@ -4,8 +4,8 @@ from time import monotonic
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
-from django.db import DEFAULT_DB_ALIAS, connections
 
+from outbox.management.arguments import add_database
 from outbox.worker.journal import Journal, log_to_stderr_by_default
 from outbox.worker.selection import Selection
 from outbox.worker.supervisor import DEFAULT_CONCURRENCY, DEFAULT_GRACE, Supervisor, WorkerFailed
@@ -17,7 +17,7 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
         add("--once", action="store_true", help="Run what is due, and the jobs it creates; exit.")
-        add("--database", default=DEFAULT_DB_ALIAS, choices=tuple(connections))
+        add_database(parser)
         names = "`events`, `jobs`, or names of consumers and jobs, which may hold *."
         add("--only", nargs="+", action="extend", default=[], metavar="NAME", help=f"Run {names}")
         add("--skip", nargs="+", action="extend", default=[], metavar="NAME", help=f"Skip {names}")

@@ -1,0 +1,1 @@
+"""One picture of the outbox, for the admin, `outbox_status` and Prometheus. It needs no worker."""

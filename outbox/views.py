@@ -1,0 +1,18 @@
+from django.http import Http404, HttpRequest, HttpResponse
+from django.utils.crypto import constant_time_compare
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from outbox import conf
+from outbox.health.metrics import OutboxCollector
+from tenancy.middleware import no_unit_of_work
+
+
+@no_unit_of_work
+def metrics(request: HttpRequest) -> HttpResponse:
+    """Prometheus's page. It does not exist until OUTBOX_METRICS_TOKEN is set."""
+    token = conf.metrics_token()
+    if not token:
+        raise Http404
+    if not constant_time_compare(request.headers.get("Authorization", ""), f"Bearer {token}"):
+        return HttpResponse(status=401, headers={"WWW-Authenticate": "Bearer"})
+    return HttpResponse(generate_latest(OutboxCollector()), CONTENT_TYPE_PLAIN_0_0_4)
