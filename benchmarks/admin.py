@@ -1,4 +1,4 @@
-"""Milliseconds for each operator's page and command, with five million events and a million jobs."""
+"""Milliseconds for each operator's page and command, with 5 million events and 1 million jobs."""
 
 from contextlib import suppress
 from io import StringIO

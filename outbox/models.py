@@ -68,7 +68,7 @@ class QueueRow(models.Model):
     alone = models.BooleanField(db_default=False)
     crashes = models.IntegerField(db_default=0)
 
-    attempts = models.IntegerField("failed attempts", db_default=0)
+    attempts = models.IntegerField("failures", db_default=0)  # Only those that failed.
     last_error = models.TextField(db_default="")
     cause = models.TextField(db_default="")  # The last error without its message, to group by.
     errors = models.JSONField(db_default=EMPTY_LIST)

@@ -9,7 +9,14 @@ import tempfile
 _given = json.loads(os.environ.get("TEST_SETTINGS", "{}"))
 
 # Nothing of the developer's own environment or .env file may reach the tests.
-for _name in ("DATABASE_URL", "LISTEN_DATABASE_URL", "EMAIL_URL", "METRICS_TOKEN", "SITE_URL"):
+for _name in (
+    "DATABASE_URL",
+    "LISTEN_DATABASE_URL",
+    "EMAIL_URL",
+    "METRICS_TOKEN",
+    "EMAIL_FROM",
+    "SITE_URL",
+):
     os.environ[_name] = ""
 os.environ["WEBHOOKS_ALLOWED_NETWORKS"] = os.environ["SECRET_KEY_FALLBACKS"] = ""
 os.environ["SECRET_KEY"] = "only for the tests"

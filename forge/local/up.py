@@ -63,7 +63,7 @@ def _start_children(stack: ExitStack, listener: socket.socket, lock: int) -> lis
         "WEBHOOKS_ALLOWED_NETWORKS": ",".join(settings.WEBHOOKS_ALLOWED_NETWORKS),
     }
     web = ["gunicorn", "forge.site.wsgi", f"--bind=fd://{listener.fileno()}", "--workers=2"]
-    web += ["--threads=4", "--graceful-timeout=3", "--log-level=warning"]
+    web += ["--threads=4", "--graceful-timeout=3", "--log-level=warning", "--no-control-socket"]
     worker = ["forge", "drain_outbox", "--verbosity=0", "--grace=10"]
     children = []
     for name, command, fds in [("web server", web, [listener.fileno()]), ("worker", worker, [])]:

@@ -55,7 +55,7 @@ class RowList(ChangeList):
             rows.filter(pk__in=wanted).defer("payload", "errors").order_by("-pk")
         )
         self.result_count = len(self.result_list)
-        self.full_result_count = None
+        self.full_result_count = self.result_count  # Hides a total that we do not know.
         self.show_full_result_count = self.can_show_all = self.multi_page = False
         self.show_admin_actions = bool(self.result_list)
 

@@ -55,7 +55,7 @@ def _failures(status: Status) -> Iterator[str]:
 def _workspaces(status: Status) -> Iterator[str]:
     for noun, queue in status.queues.items():
         for load in queue.busiest:
-            yield f"{load.workspace}: {load.waiting:,} {noun}s waiting, {load.recent:,} recent"
+            yield f"{load.workspace}: {noun}s due {load.waiting:,}, recent {load.recent:,}"
 
 
 def _workers(status: Status) -> Iterator[str]:

@@ -48,7 +48,10 @@ CRASH = Failure("WorkerDied", "The worker, or its connection, died while running
 
 
 def failure_from(error: BaseException, consumer: str = "") -> Failure:
-    report = traceback.TracebackException.from_exception(error, limit=-30)
+    frames = error.__traceback__
+    while frames and frames.tb_next and frames.tb_frame.f_globals.get("__package__") == __package__:
+        frames = frames.tb_next  # The worker's own frames only hide the handler's.
+    report = traceback.TracebackException(type(error), error, frames, limit=-30)
     return Failure(
         kind=type(error).__name__,
         message=_storable(str(report), MAX_MESSAGE),

@@ -13,6 +13,7 @@ class Org(models.Model):
 class Note(models.Model):
     org = models.ForeignKey(Org, models.CASCADE)
     text = models.TextField()
+    words = models.IntegerField(default=0)
 
     class Meta:
         constraints = [

@@ -92,7 +92,14 @@ class Processes:
         with socket.create_server(("127.0.0.1", 0)) as listener:
             url = f"http://127.0.0.1:{listener.getsockname()[1]}"
             bind = f"--bind=fd://{listener.fileno()}"
-            arguments = ["-m", "gunicorn", "forge.site.wsgi", bind, "--threads=8"]
+            arguments = [
+                "-m",
+                "gunicorn",
+                "forge.site.wsgi",
+                bind,
+                "--threads=8",
+                "--no-control-socket",
+            ]
             self.start(arguments, {"SITE_URL": url, **overrides}, fds=[listener.fileno()])
         return url
 

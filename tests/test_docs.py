@@ -1,0 +1,32 @@
+"""The README's code runs, and the manual's links lead somewhere."""
+
+import re
+
+import pytest
+from django.core.mail import send_mail
+
+from tests.factories import OrgFactory
+from tests.lab.models import Note, Org
+from tests.support.processes import ROOT
+from tests.support.queue import drain, only
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_readmes_code_runs(commits, smtp):
+    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    names = {"__name__": __name__, "Note": Note, "Org": Org, "send_mail": send_mail}
+    exec(code, names)
+    names["add_note"](OrgFactory(), "three short words")
+    drain()
+    assert (only(Note).words, smtp.recipients) == (3, ["team@example.com"])
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], anchor
