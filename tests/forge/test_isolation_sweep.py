@@ -1,10 +1,11 @@
 """Generated from the registry and the URL map, so that later additions are covered unasked."""
 
+from uuid import uuid4
+
 import pytest
 from django.contrib import admin
 from django.db import IntegrityError, ProgrammingError
 from django.test import Client
-from django.urls import reverse
 
 from tenancy.errors import NoUnitOfWork
 from tenancy.policies import SameWorkspace, TenantPolicy
@@ -100,6 +101,9 @@ def test_the_sweeps_urls_do_reach_those_rows_for_their_own_tenant(rivals, ids):
 
 def test_the_admin_is_closed_to_tenants(team, client):
     client.force_login(team.owner)
-    for model in admin.site._registry:
-        url = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
-        assert client.get(url).url.startswith("/admin/login/")
+    for model, model_admin in admin.site._registry.items():
+        for route in routes(
+            model_admin.urls, f"/admin/{model._meta.label_lower.replace('.', '/')}/"
+        ):
+            url = PARAMETER.sub(str(uuid4()), route.replace("^(retry|discard)/$", "retry/"))
+            assert client.get(url).url.startswith("/admin/login/"), route

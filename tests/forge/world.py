@@ -38,13 +38,13 @@ def populate(team, receiver, canary):
     }
 
 
-def routes(resolver=None, prefix="/"):
+def routes(patterns=None, prefix="/"):
     """Yield every route but the admin's."""
-    for entry in (resolver or get_resolver()).url_patterns:
+    for entry in patterns or get_resolver().url_patterns:
         if not isinstance(entry, URLResolver):
             yield prefix + str(entry.pattern)
         elif entry.namespace != "admin":
-            yield from routes(entry, prefix + str(entry.pattern))
+            yield from routes(entry.url_patterns, prefix + str(entry.pattern))
 
 
 def fill(route, values):
