@@ -53,14 +53,8 @@ class Server:
             "BENCH_OPTIONS": json.dumps(contender.options),
         }
         command = [*contender.command, name]
-        with subprocess.Popen(command, cwd=ROOT, env=env, stdout=subprocess.PIPE) as process:
-            deadline = Timer(TIMEOUT, process.kill)
-            deadline.start()
-            try:
-                yield process
-            finally:
-                deadline.cancel()
-                process.kill()
+        with started(command, env) as process:
+            yield process
 
     @contextmanager
     def filled(self, contender, name):
@@ -95,6 +89,22 @@ class Server:
                     sys.exit(f"{contender.name} stopped before it had recorded its work.")
                 time.sleep(0.005)
             return contender.options["count"] / (time.monotonic() - first)
+
+
+@contextmanager
+def started(command, env=None):
+    with subprocess.Popen(command, cwd=ROOT, env=env, stdout=subprocess.PIPE) as process:
+        deadline = Timer(TIMEOUT, process.kill)
+        deadline.start()
+        try:
+            yield process
+        finally:
+            deadline.cancel()
+            process.kill()
+
+
+def child(module, *arguments):
+    return started([sys.executable, "-m", module, *arguments])
 
 
 def hear(process):

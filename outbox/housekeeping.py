@@ -7,6 +7,8 @@ from django.db.models import Model, QuerySet
 from django.db.models.functions import Now
 
 from outbox import registry
+from outbox.capabilities import WORK
+from tenancy.policies import CapabilityPolicy
 
 Chore = Callable[[], bool]
 
@@ -24,6 +26,14 @@ def chore(*, name: str) -> Callable[[Chore], Chore]:
         return function
 
     return declare
+
+
+def prunable(table: str) -> CapabilityPolicy:
+    """Let a chore delete from a tenant table, in every workspace, inside `with WORK():`."""
+    # PostgreSQL asks for UPDATE before it will lock a row, even to delete it.
+    return CapabilityPolicy(
+        name=f"{table}_prune", capability=WORK.name, commands=["SELECT", "UPDATE", "DELETE"]
+    )
 
 
 def delete_older_than(age: timedelta, rows: QuerySet[Model], field: str = "created_at") -> bool:

@@ -177,7 +177,7 @@ class Pause(models.Model):
 
     kind = models.CharField(max_length=20, choices=Kind.choices)
     name = models.CharField(
-        max_length=200, help_text="The consumer's name, the job's name or the workspace's key."
+        max_length=200, help_text="Of the consumer or the job. For a workspace, its key."
     )
     created_at = models.DateTimeField("paused since", db_default=Now(), editable=False)
 

@@ -15,6 +15,8 @@ from tests.support.processes import Processes
 from tests.support.proxy import CuttingProxy
 from tests.support.receiver import Receiver
 from tests.support.smtp import MailServer
+from tests.support.tls import server_context
+from webhooks import transport
 
 hypothesis_settings.register_profile(
     "seeded",
@@ -134,3 +136,14 @@ def site(processes):
 def browser(site):
     with Browser(site) as browser:
         yield browser
+
+
+@pytest.fixture
+def tls_receiver(settings, tmp_path, monkeypatch):
+    """A receiver whose certificate the transport trusts."""
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "receiver.pem"))
+    transport._adapter.cache_clear()
+    with Receiver(server_context(tmp_path / "receiver.pem")) as receiver:
+        settings.WEBHOOKS_ALLOWED_NETWORKS = [f"127.0.0.1/32:{receiver.server_port}"]
+        yield receiver
+    transport._adapter.cache_clear()

@@ -31,6 +31,7 @@ INSTALLED_APPS = [*_forge.INSTALLED_APPS, "tests.lab"]
 DATABASES = {alias: dict(_forge.DATABASES["default"]) for alias in ("default", "shard")}
 DATABASES["shard"]["NAME"] = "shard"
 DATABASE_ROUTERS = ["tenancy.routers.UnitOfWorkRouter"]
+OUTBOX_WORKSPACE_MODEL = None  # The lab names its workspaces as it likes.
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 WHITENOISE_AUTOREFRESH = True
 

@@ -1,7 +1,6 @@
 """What an operator sees of a delivery: where it went and how it fared, but not its body."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
@@ -22,12 +21,12 @@ class DeliveryAdmin(OperatorAdmin):
         return False
 
     def get_urls(self) -> list[URLPattern]:
-        def view(request: HttpRequest, pk: Any) -> HttpResponse:
+        def view(request: HttpRequest, pk: int) -> HttpResponse:
             return self.run_view(self._detail, request, pk)
 
-        return [path("<uuid:pk>/", self.admin_site.admin_view(view), name="webhooks_delivery")]
+        return [path("<int:pk>/", self.admin_site.admin_view(view), name="webhooks_delivery")]
 
-    def _detail(self, request: HttpRequest, pk: Any) -> HttpResponse:
+    def _detail(self, request: HttpRequest, pk: int) -> HttpResponse:
         if not self.has_view_permission(request):
             raise PermissionDenied
         delivery = self.get_queryset(request).select_related("endpoint").filter(pk=pk).first()
@@ -47,7 +46,7 @@ def describe_deliveries(jobs: Sequence[OutboxJob]) -> dict[int, Link]:
     job_ids = {job.pk: job.payload["delivery_id"] for job in jobs}
     deliveries = Delivery.objects.using(jobs[0]._state.db).select_related("endpoint")
     links = {
-        str(each.pk): Link(
+        each.pk: Link(
             f"Delivery to {each.endpoint.url}: {each.state}",
             reverse("admin:webhooks_delivery", args=[each.pk]),
         )

@@ -1,8 +1,9 @@
 """Checks the URL that someone typed, and masks the credentials in it."""
 
 import re
+from base64 import b64encode
 from dataclasses import dataclass
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from django.core.exceptions import ValidationError
 from urllib3.exceptions import LocationParseError
@@ -15,6 +16,8 @@ from webhooks.addresses import resolve
 MAX_URL_LENGTH = 2000
 LOOK_UP_TIMEOUT = 5.0
 MASK = "***"
+QUERY_VALUE = re.compile(r"([^&=]*=)?([^&]+)")
+PATH_TOKEN = re.compile(r"(?=[\w-]*[\dA-Z])[\w-]{20,}")
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,10 +28,25 @@ class Destination:
 
     @property
     def masked(self) -> str:
+        """Hides the login, the query's values, and any part of the path that looks like a token."""
         parts = urlsplit(self.url)
-        host = re.sub(r".*@", f"{MASK}@", parts.netloc)
-        query = re.sub(r"([^&=]*=)?[^&]+", rf"\1{MASK}", parts.query)
-        return parts._replace(netloc=host, query=query).geturl()
+        return parts._replace(
+            netloc=re.sub(r".*@", f"{MASK}@", parts.netloc),
+            path=PATH_TOKEN.sub(MASK, parts.path),
+            query=QUERY_VALUE.sub(rf"\1{MASK}", parts.query),
+        ).geturl()
+
+    @property
+    def credentials(self) -> list[str]:
+        """What `masked` hides, in each form that a receiver might quote, the longest first."""
+        parts = urlsplit(self.url)
+        hidden = [parts.username, parts.password, *PATH_TOKEN.findall(parts.path)]
+        hidden += [value for _, value in QUERY_VALUE.findall(parts.query)]
+        if parts.username or parts.password:
+            login = unquote(f"{parts.username}:{parts.password or ''}")
+            hidden.append(b64encode(login.encode()).decode())
+        forms = {form for text in hidden if text for form in (text, unquote(text))}
+        return sorted((form for form in forms if len(form) > 3), key=len, reverse=True)
 
 
 def check_url(typed: str) -> Destination:
@@ -52,7 +70,14 @@ def check_url(typed: str) -> Destination:
     return Destination(url.url)
 
 
+def check_change(typed: str, shown: str) -> Destination | None:
+    """Like `check_url`, but None if it is the URL that was shown, sent back unchanged."""
+    return None if typed.strip() == shown else check_url(typed)
+
+
 def _mistake_in(url: str) -> str | None:
+    if MASK in url:
+        return f"The URL still holds {MASK}. Type it in full."
     if len(url) > MAX_URL_LENGTH:
         return f"The URL is longer than {MAX_URL_LENGTH:,} characters."
     if not re.match(r"https?://", url, re.I):

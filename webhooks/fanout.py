@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 from uuid import UUID, uuid5
 
+from django.db.models import Q
+from django.db.models.functions import Now
 from pydantic_core import to_json
 
 from outbox.consumers import Envelope
 from outbox.jobs import enqueue_many
-from webhooks.jobs import deliver
-from webhooks.models import Delivery, Endpoint, Message
+from webhooks.jobs import job_for
+from webhooks.models import LOG_LIFETIME, Delivery, Endpoint, Message
 
 
 class Webhook(NamedTuple):
@@ -35,38 +37,40 @@ def fan_out(webhooks: Sequence[Webhook]) -> None:
     sent = Message.objects.filter(pk__in=[webhook.message_id() for webhook, _ in matches])
     seen = set(sent.values_list("pk", flat=True))
 
-    messages, deliveries, jobs = [], [], []
+    messages, deliveries = [], []
     for webhook, endpoints in matches:
         event, message_id = webhook.event, webhook.message_id()
         if message_id in seen or (body := webhook.build()) is None:
             continue
         seen.add(message_id)
-        message = Message(message_id, event.workspace, event.id, webhook.name, to_json(body))
+        message = Message(message_id, event.workspace, event.scope, webhook.name, to_json(body))
         messages.append(message)
-        for endpoint in endpoints:
-            delivery_id = uuid5(message_id, str(endpoint.pk))
-            deliveries.append(
-                Delivery(
-                    id=delivery_id, workspace=event.workspace, endpoint=endpoint, message=message
-                )
-            )
-            options = deliver.using(lane=endpoint, cause=event)
-            jobs.append(options.prepare(delivery_id=delivery_id))
+        deliveries += [(_delivery(message, endpoint), event) for endpoint in endpoints]
     Message.objects.bulk_create(messages)
-    Delivery.objects.bulk_create(deliveries)
-    enqueue_many(jobs)
+    Delivery.objects.bulk_create(delivery for delivery, _ in deliveries)
+    enqueue_many(job_for(each, event) for each, event in deliveries if each.endpoint.active)
+
+
+def _delivery(message: Message, endpoint: Endpoint) -> Delivery:
+    return Delivery(
+        workspace=message.workspace,
+        guid=uuid5(message.pk, str(endpoint.pk)),
+        endpoint=endpoint,
+        message=message,
+        state=Delivery.State.PENDING if endpoint.active else Delivery.State.MISSED,
+    )
 
 
 def _match(webhooks: Sequence[Webhook]) -> list[tuple[Webhook, list[Endpoint]]]:
     """A batch spans tenants, so the workspace is always part of the match."""
     places = [_places(webhook) for webhook in webhooks]
     candidates = Endpoint.objects.filter(
-        active=True,
+        Q(disabled="") | Q(disabled_at__gt=Now() - LOG_LIFETIME),  # To log what they miss.
         workspace__in={workspace for each in places for workspace, _ in each},
         scope__in={scope for each in places for _, scope in each},
     )
     by_place = defaultdict(list)
-    for endpoint in candidates.only("workspace", "scope", "events"):
+    for endpoint in candidates.only("workspace", "scope", "events", "disabled"):
         by_place[endpoint.workspace, endpoint.scope].append(endpoint)
 
     matches = []

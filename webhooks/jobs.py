@@ -1,84 +1,117 @@
-"""Send one delivery: load it, sign it, post it, and log the attempt."""
+"""Send deliveries. Each endpoint is a lane, so its limits hold across workers and spare others."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-from uuid import UUID
-
-from django.conf import settings
-from django.utils.module_loading import import_string
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
 
 from outbox.batching import in_batches
+from outbox.consumers import Envelope
 from outbox.errors import RetryLater
-from outbox.jobs import job
-from outbox.retries import RetryPolicy
-from webhooks import transport
-from webhooks.models import Attempt, Delivery
-from webhooks.sealing import unseal
-from webhooks.signing import signature_headers
+from outbox.jobs import PreparedJob, current_job, enqueue_many, job
+from tenancy.transaction import unit_of_work
+from webhooks import health, transport
+from webhooks.host import host
+from webhooks.log import record_attempts
+from webhooks.models import DEFAULT_CONCURRENCY, Delivery, Endpoint
+from webhooks.sealing import Unsealable
+from webhooks.sending import Sent, send
 
-MINUTE, HOUR = 60, 3600
-RETRIES = RetryPolicy(
-    attempts=10,
-    backoff=(5, MINUTE, 5 * MINUTE, HOUR / 2, 2 * HOUR, 6 * HOUR, 15 * HOUR, 24 * HOUR),
-)
+logger = logging.getLogger(__name__)
 
-
-class Result(NamedTuple):
-    delivery: Delivery
-    reply: transport.Reply
+REQUEUE_BATCH = 2000
 
 
-@job(name="webhooks.deliver", timeout=transport.DEADLINE * 3, lane_limit=4)
-def deliver(*, delivery_id: UUID) -> None:
+@job(name="webhooks.deliver", timeout=3 * transport.DEADLINE, lane_limit=DEFAULT_CONCURRENCY)
+def deliver(*, delivery_id: int) -> None:
     """An endpoint's failures go to its owner's delivery log. They never fail the job."""
     delivery = load(delivery_id)
     if delivery is None:
         return
-    body = bytes(delivery.message.body)
-    reply = transport.post(unseal(delivery.endpoint.sealed_url), _headers(delivery, body), body)
-    if delay := record(Result(delivery, reply)):
+    try:
+        sent = send(delivery)
+    except Unsealable as error:
+        _hold(delivery.endpoint, error)
+        raise RetryLater(health.LONGEST_PROBE_INTERVAL) from None
+    if delay := record(sent):
         raise RetryLater(delay)
 
 
+def job_for(delivery: Delivery, cause: Envelope[Any] | None = None) -> PreparedJob:
+    """Keyed, so that enqueuing it again brings a delivery that is backing off forward."""
+    options = deliver.using(
+        key=delivery.pk, lane=delivery.endpoint_id, workspace=delivery.workspace, cause=cause
+    )
+    return options.prepare(delivery_id=delivery.pk)
+
+
 @in_batches
-def load(ids: Sequence[UUID]) -> list[Delivery | None]:
-    pending = Delivery.objects.filter(state=Delivery.State.PENDING, endpoint__active=True)
+def load(ids: Sequence[int]) -> list[Delivery | None]:
+    pending = Delivery.objects.filter(state=Delivery.State.PENDING)
     found = pending.select_related("endpoint", "message").in_bulk(ids)
-    return [found.get(delivery_id) for delivery_id in ids]
-
-
-def _headers(delivery: Delivery, body: bytes) -> dict[str, str]:
-    secret = unseal(delivery.endpoint.sealed_secret)
-    headers = {"Content-Type": "application/json", "User-Agent": "forge-outbox"}
-    if path := getattr(settings, "WEBHOOKS_EXTRA_HEADERS", None):
-        headers |= import_string(path)(delivery, body, secret)
-    return headers | signature_headers(str(delivery.pk), body, [secret])
+    endpoints = {delivery.endpoint for delivery in found.values()}
+    closed = {each.pk for each in endpoints if each.disabled}
+    for endpoint in _locked([each.pk for each in host().have_lost_access(endpoints)]):
+        health.disable(endpoint, Endpoint.Disabled.NO_ACCESS)
+        save(endpoint)
+        closed.add(endpoint.pk)
+    if closed:  # A fan-out can commit just after the endpoint is disabled.
+        pending.filter(pk__in=ids, endpoint__in=closed).update(state=Delivery.State.MISSED)
+    sendable = {pk: each for pk, each in found.items() if each.endpoint_id not in closed}
+    return [sendable.get(pk) for pk in ids]
 
 
 @in_batches
-def record(results: Sequence[Result]) -> list[float | None]:
-    """Log the attempts, and return the seconds until each delivery's next one, if it has one."""
-    surviving = Delivery.objects.select_for_update(no_key=True).order_by("pk")
-    current = surviving.in_bulk([delivery.pk for delivery, _ in results])
-    delays, attempts = [], []
-    for sent, reply in results:
-        delivery, delay = current.get(sent.pk), None
-        if delivery:
-            delivery.failures += not reply.ok
-            delay = None if reply.ok else RETRIES.delay_after(delivery.failures)
-            if delay is None:
-                delivery.state = Delivery.State.DELIVERED if reply.ok else Delivery.State.FAILED
-            attempts.append(
-                Attempt(
-                    workspace=delivery.workspace,
-                    delivery=delivery,
-                    status=reply.status,
-                    error=reply.error,
-                    reply=reply.body,
-                    seconds=reply.seconds,
-                )
-            )
-        delays.append(delay)
-    Delivery.objects.bulk_update(current.values(), ["state", "failures"])
-    Attempt.objects.bulk_create(attempts)
+def record(attempts: Sequence[Sent]) -> list[float | None]:
+    replies, troubled = defaultdict(list), set()
+    for delivery, _, reply in attempts:
+        replies[delivery.endpoint_id].append(reply)
+        if not reply.ok or delivery.endpoint.failures or delivery.endpoint.unsealable:
+            troubled.add(delivery.endpoint_id)
+    endpoints = _locked(troubled)  # Before their deliveries, as everywhere.
+    delays = record_attempts(attempts)
+    for endpoint in endpoints:
+        was_slowed = endpoint.slowed
+        health.judge(endpoint, replies[endpoint.pk])
+        save(endpoint)
+        if was_slowed and endpoint.active and not endpoint.slowed:
+            catch_up(endpoint)
     return delays
+
+
+def save(endpoint: Endpoint) -> None:
+    """Save a locked endpoint, and give its lane the limits that follow from it."""
+    endpoint.save()
+    if endpoint.slowed:
+        deliver.throttle(endpoint, concurrency=1, per_second=1 / health.probe_interval(endpoint))
+    elif endpoint.active and (endpoint.rate_limit or endpoint.concurrency != DEFAULT_CONCURRENCY):
+        deliver.throttle(endpoint, concurrency=endpoint.concurrency, per_second=endpoint.rate_limit)
+    else:
+        deliver.unthrottle(endpoint)
+
+
+def catch_up(endpoint: Endpoint) -> None:
+    """Have every pending delivery of the endpoint tried now."""
+    requeue.using(workspace=endpoint.workspace).enqueue(endpoint_id=endpoint.pk)
+
+
+@job(name="webhooks.requeue")
+def requeue(*, endpoint_id: int, after: int = 0) -> None:
+    with unit_of_work(current_job().workspace):
+        pending = Delivery.objects.filter(endpoint=endpoint_id, state=Delivery.State.PENDING)
+        batch = list(pending.filter(pk__gt=after).order_by("pk")[:REQUEUE_BATCH])
+        enqueue_many(map(job_for, batch))
+        if len(batch) == REQUEUE_BATCH:
+            requeue.enqueue(endpoint_id=endpoint_id, after=batch[-1].pk)
+
+
+def _hold(endpoint: Endpoint, error: Unsealable) -> None:
+    logger.error("Deliveries to endpoint %d are held. %s", endpoint.pk, error)
+    with unit_of_work(endpoint.workspace):
+        for locked in _locked([endpoint.pk]):
+            locked.unsealable = True
+            save(locked)
+
+
+def _locked(ids: Collection[int]) -> list[Endpoint]:
+    return list(Endpoint.objects.filter(pk__in=ids).select_for_update(no_key=True).order_by("pk"))

@@ -7,6 +7,7 @@ import ssl
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
+from itertools import islice
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from webhooks.addresses import resolve
 DEADLINE = 15.0
 BODY_DEADLINE = 1.0  # The status has decided by then; the body is only for the log.
 KEPT_BYTES = 2048
+KEPT_HEADERS = 40
 
 _deadline: ContextVar[float] = ContextVar("deadline")
 
@@ -29,7 +31,7 @@ _deadline: ContextVar[float] = ContextVar("deadline")
 class Reply(NamedTuple):
     seconds: float
     status: int | None = None
-    headers: dict[str, str] = {}
+    headers: dict[str, str] = {}  # By lower-case name.
     body: str = ""
     error: str = ""
 
@@ -56,8 +58,14 @@ def post(url: str, headers: dict[str, str], body: bytes) -> Reply:
     start = b""
     with response, suppress(HTTPError):
         start = response.raw.read(KEPT_BYTES, decode_content=False)
-    text = start.decode(errors="replace").replace("\0", "\ufffd")
-    return Reply(monotonic() - started, response.status_code, dict(response.headers), text)
+    first_headers = islice(response.headers.lower_items(), KEPT_HEADERS)
+    kept = {_storable(name[:100]): _storable(value[:300]) for name, value in first_headers}
+    text = _storable(start.decode(errors="replace"))
+    return Reply(monotonic() - started, response.status_code, kept, text)
+
+
+def _storable(text: str) -> str:
+    return text.replace("\0", "\ufffd")
 
 
 def _explain(error: BaseException) -> str:
@@ -103,6 +111,11 @@ class _Response(http.client.HTTPResponse):
     def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
         super().__init__(sock, *args, **kwargs)
         self.fp = io.BufferedReader(_Reader(self.fp.detach(), sock))
+
+    def _read_status(self) -> tuple[str, int, str]:
+        """`http.client` reads on past 100 Continue, but takes other interim replies as final."""
+        version, status, reason = super()._read_status()  # type: ignore[misc]
+        return version, 100 if status in (102, 103) else status, reason
 
 
 class _Connection(HTTPConnection):

@@ -27,7 +27,7 @@ class AccountAdmin(AllWorkspacesAdmin):
 
 @admin.register(User)
 class UserAdmin(AccountAdmin):
-    list_display = ["login", "email", "is_active", "is_staff"]
+    list_display = ["login", "id", "email", "is_active", "is_staff"]
     fields = [
         "login",
         "email",

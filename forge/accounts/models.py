@@ -1,4 +1,4 @@
-from typing import ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.models import PermissionsMixin
@@ -9,8 +9,15 @@ from django.urls import reverse
 from tenancy.capabilities import Capability
 from tenancy.policies import CapabilityPolicy, TenantPolicy
 
+A = TypeVar("A", bound="Account")
+
 RESOLVE_TOKEN = Capability("forge.resolve_token")
 """Find the one token whose digest the caller already has."""
+
+
+class AccountManager(models.Manager[A]):
+    def get_by_natural_key(self, username: str | None) -> A:
+        return self.get(slug=(username or "").strip().lower())
 
 
 class Account(models.Model):
@@ -27,6 +34,8 @@ class Account(models.Model):
     kind = models.TextField(choices=Kind.choices, default=Kind.USER, editable=False)
     created_at = models.DateTimeField(db_default=Now(), editable=False)
 
+    objects: ClassVar[AccountManager[Any]] = AccountManager()
+
     def __str__(self) -> str:
         return self.login
 
@@ -38,10 +47,7 @@ class Account(models.Model):
         return self.kind == self.Kind.ORGANIZATION
 
 
-class UserManager(BaseUserManager["User"]):
-    def get_by_natural_key(self, username: str | None) -> "User":
-        return self.get(slug=(username or "").strip().lower())
-
+class UserManager(AccountManager["User"], BaseUserManager["User"]):
     def create_superuser(self, login: str, email: str, password: str | None) -> "User":
         from forge.accounts.services import create_user
 

@@ -1,9 +1,10 @@
 from forge.api.idempotency import LIFETIME
-from forge.api.models import EXPIRE_KEYS, IdempotencyKey
+from forge.api.models import IdempotencyKey
+from outbox.capabilities import WORK
 from outbox.housekeeping import chore, delete_older_than
 
 
 @chore(name="forge.expire_idempotency_keys")
 def expire_keys() -> bool:
-    with EXPIRE_KEYS():
+    with WORK():
         return delete_older_than(LIFETIME, IdempotencyKey.objects.all())

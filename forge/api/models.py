@@ -2,13 +2,12 @@ from django.db import models
 from django.db.models.functions import Now
 
 from forge.accounts.models import User
+from outbox.housekeeping import prunable
 from tenancy.capabilities import Capability
 from tenancy.policies import CapabilityPolicy, TenantPolicy
 
 OWN_KEYS = Capability("forge.own_idempotency_keys")
 """One user's keys, from inside whichever workspace the request changes."""
-
-EXPIRE_KEYS = Capability("forge.expire_idempotency_keys")
 
 
 class IdempotencyKey(models.Model):
@@ -30,12 +29,7 @@ class IdempotencyKey(models.Model):
                 commands=["SELECT", "INSERT", "UPDATE", "DELETE"],
                 match="workspace",
             ),
-            # PostgreSQL asks for UPDATE before it will lock a row, even to delete it.
-            CapabilityPolicy(
-                name="api_idempotencykey_expire",
-                capability=EXPIRE_KEYS.name,
-                commands=["SELECT", "UPDATE", "DELETE"],
-            ),
+            prunable("api_idempotencykey"),
             models.UniqueConstraint(
                 name="api_idempotencykey_once", fields=["workspace", "key_digest"]
             ),

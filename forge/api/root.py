@@ -1,5 +1,7 @@
 """The API as a whole: its routers, and how refusals become answers."""
 
+from typing import Any
+
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import Http404, HttpRequest, HttpResponse
 from ninja import NinjaAPI, errors
@@ -9,12 +11,28 @@ from forge.api.authentication import SignedIn
 from forge.api.idempotency import idempotent
 from forge.api.responses import refuse
 
-api = NinjaAPI(title="Forge", version="3", urls_namespace="api", auth=SignedIn(), docs_url=None)
+
+class Api(NinjaAPI):
+    def get_openapi_schema(self, *args: Any, **kwargs: Any) -> Any:
+        """{owner} and {repo} are the resolver's, so the views do not declare them."""
+        schema = super().get_openapi_schema(*args, **kwargs)
+        for path, operations in schema["paths"].items():
+            for operation in operations.values():
+                declared = {parameter["name"] for parameter in operation["parameters"]}
+                operation["parameters"][:0] = [
+                    {"in": "path", "name": name, "required": True, "schema": {"type": "string"}}
+                    for name in ("owner", "repo")
+                    if f"{{{name}}}" in path and name not in declared
+                ]
+        return schema
+
+
+api = Api(title="Forge", version="3", urls_namespace="api", auth=SignedIn(), docs_url=None)
 api.add_decorator(idempotent, mode="view")
 for module in (accounts, repos, issues, notifications):
     api.add_router("", module.router)
-api.add_router("/orgs/{owner}/hooks", hooks.hook_router(hooks.OrganizationPath, "organization"))
-api.add_router("/repos/{owner}/{repo}/hooks", hooks.hook_router(hooks.RepositoryPath, "repository"))
+api.add_router("/orgs/{owner}/hooks", hooks.hook_router("organization"))
+api.add_router("/repos/{owner}/{repo}/hooks", hooks.hook_router("repository"))
 
 
 @api.exception_handler(Http404)

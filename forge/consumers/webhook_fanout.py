@@ -1,10 +1,10 @@
 """The second consumer: says what each event is called on GitHub, and builds its body."""
 
-import hmac
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from forge.accounts.models import Account
 from forge.consumers.subjects import Gone, Subjects
 from forge.issues.events import CommentDeleted, IssueCommented, IssueOpened
 from forge.issues.models import Comment
@@ -13,10 +13,10 @@ from forge.payloads.accounts import membership_json, optional_user_json, organiz
 from forge.payloads.issues import comment_json, issue_json
 from forge.payloads.repos import repository_json
 from forge.repos.events import RepositoryCreated
+from forge.repos.models import Repository
 from outbox.consumers import Envelope, batch_consumer
 from outbox.events import Event
 from webhooks.fanout import Webhook, fan_out
-from webhooks.models import Delivery
 
 Json = dict[str, Any]
 
@@ -77,21 +77,19 @@ def webhook_fanout(events: Sequence[Envelope[Event]]) -> None:
 
 def _body(event: Envelope[Event], translation: Translation, subjects: Subjects) -> Json | None:
     try:
-        body = {"action": translation.action, **translation.fields(event, subjects)}
-        if event.scope:
-            body["repository"] = repository_json(subjects.repository(event))
+        fields = translation.fields(event, subjects)
+        repository = subjects.repository(event) if event.scope else None
     except Gone:
         return None
-    owner = subjects.account(event.workspace)
+    owner, sender = subjects.account(event.workspace), subjects.account(event.actor_id)
+    return {"action": translation.action, **fields, **surroundings(owner, repository, sender)}
+
+
+def surroundings(
+    owner: Account | None, repository: Repository | None, sender: Account | None
+) -> Json:
+    """Return the fields that every body ends with."""
+    fields: Json = {"repository": repository_json(repository)} if repository else {}
     if owner and owner.is_organization:
-        body["organization"] = organization_json(owner)
-    return body | {"sender": optional_user_json(subjects.account(event.actor_id))}
-
-
-def github_headers(delivery: Delivery, body: bytes, secret: str) -> dict[str, str]:
-    """GitHub's scheme takes the whole secret, as text, for its key."""
-    return {
-        "X-GitHub-Event": delivery.message.name,
-        "X-GitHub-Delivery": str(delivery.pk),
-        "X-Hub-Signature-256": f"sha256={hmac.digest(secret.encode(), body, 'sha256').hex()}",
-    }
+        fields["organization"] = organization_json(owner)
+    return fields | {"sender": optional_user_json(sender)}

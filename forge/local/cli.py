@@ -10,7 +10,7 @@ import django
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command, execute_from_command_line
-from django.db import connections
+from django.db import OperationalError, connections
 
 from forge.local.errors import CannotRun
 from forge.local.postgres import Cluster
@@ -42,19 +42,24 @@ def main() -> None:
                 execute_from_command_line()
     except (CannotRun, ImproperlyConfigured) as error:
         sys.exit(str(error))
+    except PermissionError as error:
+        sys.exit(f"Cannot use {error.filename}: permission denied. Is DATA_DIR another user's?")
+    except OperationalError as error:
+        sys.exit(f"The database failed: {str(error).splitlines()[0]}")
 
 
 @contextmanager
-def database() -> Iterator[None]:
+def database() -> Iterator[Cluster | None]:
     """Have the private PostgreSQL running for the block, unless DATABASE_URL names another."""
     if variable("DATABASE_URL"):
-        yield
+        yield None
         return
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    with Cluster(settings.DATA_DIR / "postgres").running() as created:
+    cluster = Cluster(settings.DATA_DIR / "postgres")
+    with cluster.running() as created:
         try:
             if created:
                 call_command("migrate", verbosity=0)
-            yield
+            yield cluster
         finally:
             connections.close_all()

@@ -20,8 +20,7 @@ from notifications.models import Notification
 from outbox.models import OutboxEvent, OutboxJob, State
 from tenancy.transaction import unit_of_work
 from webhooks.destinations import check_url
-from webhooks.endpoints import update_endpoint
-from webhooks.sealing import unseal
+from webhooks.endpoints import rotate_secret, update_endpoint
 
 ARRIVAL_TIMEOUT = 30.0
 TOKEN_NAME = "The demo, while it plays"
@@ -33,15 +32,14 @@ class Demo:
         self.receiver = receiver
         self.is_first_run = not User.objects.exists()
         self.data = find_demo_data()
-        if self.data:  # The receiver has a new port on each run.
+        if self.data:  # The receiver has a new port and a new secret on each run.
             destination = check_url(receiver.url)
             with unit_of_work(self.data.repository.workspace):
                 update_endpoint(self.data.hook, destination=destination)
-            receiver.secret = unseal(self.data.hook.sealed_secret)
+                rotate_secret(self.data.hook, secret=receiver.secret, overlap=False)
 
     def play(self, while_waiting: Callable[[], None]) -> None:
-        data = self.data = self.data or create_demo_data(self.receiver.url)
-        self.receiver.secret = unseal(data.hook.sealed_secret)
+        data = self.data = self.data or create_demo_data(self.receiver)
         issues = f"/repos/{data.repository}/issues"
         issue = self._post(data.owner, issues, title="Does anyone hear this?", body="Reply if so.")
         started = time.monotonic()
@@ -69,7 +67,10 @@ class Demo:
 
     def welcome(self) -> str:
         lines = ["", f"  Forge   {settings.SITE_URL}/"]
-        lines += [f"  Admin   {settings.SITE_URL}/admin/", f"  API     {settings.SITE_URL}/api/v3/"]
+        lines += [
+            f"  Admin   {settings.SITE_URL}/admin/",
+            f"  API     {settings.SITE_URL}/api/v3/openapi.json",
+        ]
         if self.data and self.data.owner.check_password(self.data.password):
             lines += [f"  Log in  {self.data.owner} / {self.data.password}"]
         return "\n".join([*lines, "", "Serving. Ctrl-C stops everything."])

@@ -11,11 +11,14 @@ from django.db import transaction
 
 from forge.accounts.models import Account, User
 from forge.accounts.services import create_user
+from forge.local.receiver import Receiver
 from forge.orgs.services import create_organization, set_membership
-from forge.repos.hooks import create_hook
 from forge.repos.models import Repository
 from forge.repos.services import create_repository
 from tenancy.transaction import unit_of_work
+from webhooks.destinations import check_url
+from webhooks.endpoints import create_endpoint
+from webhooks.host import Place
 from webhooks.models import Endpoint
 
 
@@ -40,7 +43,8 @@ def find_demo_data() -> DemoData | None:
 
 
 @transaction.atomic
-def create_demo_data(receiver_url: str) -> DemoData:
+def create_demo_data(receiver: Receiver) -> DemoData:
+    destination = check_url(receiver.url)
     password = secrets.token_urlsafe(12)
     owner = create_user(
         login=_free_name("demo"),
@@ -55,9 +59,9 @@ def create_demo_data(receiver_url: str) -> DemoData:
         repository = create_repository(
             actor=owner, owner=organization, name="hello", description="A place to try things."
         )
-    hook, _ = create_hook(
-        actor=owner, owner=organization, repository=repository, url=receiver_url, events=["issue*"]
-    )
+        hook, _ = create_endpoint(
+            Place(organization, repository), destination, actor=owner, secret=receiver.secret
+        )
     saved = {
         "owner": owner.login,
         "password": password,

@@ -1,5 +1,2 @@
-from django.core.management import CommandError
-
-
-class CannotRun(CommandError):
+class CannotRun(Exception):
     """Something about this machine is in the way. The message is one line, and says the mend."""

@@ -65,9 +65,18 @@ class Cluster:
                         self.stop()
                     fcntl.flock(users, fcntl.LOCK_UN)
 
+    def keep_running(self) -> None:
+        with self._exclusively():
+            self.start()
+
     def start(self) -> None:
+        if self._accepts_connections():
+            return
         if not (self.folder / "PG_VERSION").exists():
             self._initialize()
+        owner = _unprivileged_user()
+        if self.folder.stat().st_uid != (owner.pw_uid if owner else os.geteuid()):
+            raise CannotRun(f"{self.folder} was made by another user. Run this as that user.")
         settings = self.settings | {"unix_socket_directories": "."}
         options = " ".join(f"-c {name}='{value}'" for name, value in settings.items())
         # After a kill -9, the old server's children take a moment to notice and let go.

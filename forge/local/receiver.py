@@ -9,6 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from typing import Any, Self
 
+from webhooks.signing import new_secret
+
 MAX_BODY = 1024 * 1024
 
 
@@ -17,7 +19,7 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/"
         self.network = f"127.0.0.1/32:{self.server_port}"
-        self.secret = ""
+        self.secret = new_secret()
         self.last_comment_id: int | None = None
 
     def __enter__(self) -> Self:
@@ -30,7 +32,7 @@ class Receiver(ThreadingHTTPServer):
 
     def verifies(self, headers: Message, body: bytes) -> bool:
         timestamp = headers.get("webhook-timestamp", "")
-        if not self.secret or not timestamp.isdecimal() or abs(time.time() - int(timestamp)) > 300:
+        if not timestamp.isdecimal() or abs(time.time() - int(timestamp)) > 300:
             return False
         signed = f"{headers['webhook-id']}.{timestamp}.".encode() + body
         digest = hmac.digest(b64decode(self.secret.removeprefix("whsec_")), signed, "sha256")

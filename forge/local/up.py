@@ -8,7 +8,6 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from django.conf import settings
 from django.core.management import call_command
-from django.db import OperationalError, connection
 
 from forge.local.children import STOP_TIMEOUT, Child
 from forge.local.cli import database
@@ -23,9 +22,9 @@ def up(*, port: int, check: bool) -> None:
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         children_lock = stack.enter_context(_sole_use_of_data_dir())
         listener = stack.enter_context(_listen_on(port))
-        stack.enter_context(database())
+        cluster = stack.enter_context(database())
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        _migrate()
+        call_command("migrate", verbosity=0, skip_checks=False)
 
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         receiver = stack.enter_context(Receiver())
@@ -43,17 +42,11 @@ def up(*, port: int, check: bool) -> None:
         print(demo.welcome(), flush=True)
         while True:
             _keep_running(children)
-            time.sleep(0.5)
+            if cluster:
+                cluster.keep_running()
+            time.sleep(1)
     if check:
         raise CannotRun("The check was interrupted.")
-
-
-def _migrate() -> None:
-    try:
-        connection.ensure_connection()
-    except OperationalError as error:
-        raise CannotRun(f"Cannot reach DATABASE_URL: {str(error).splitlines()[0]}") from None
-    call_command("migrate", verbosity=0, skip_checks=False)
 
 
 def _start_children(stack: ExitStack, listener: socket.socket, lock: int) -> list[Child]:
@@ -99,4 +92,5 @@ def _listen_on(port: int) -> socket.socket:
         return socket.create_server(("127.0.0.1", port))
     except (OSError, OverflowError) as error:
         reason = str(error).partition("] ")[2].partition(" (")[0] or "No such port"
-        raise CannotRun(f"Cannot use port {port}: {reason}. Choose another with --port.") from None
+        mend = "Choose another with `--port N`, or `make run PORT=N`."
+        raise CannotRun(f"Cannot use port {port}: {reason}. {mend}") from None

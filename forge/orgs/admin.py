@@ -6,4 +6,4 @@ from forge.orgs.models import Organization
 
 @admin.register(Organization)
 class OrganizationAdmin(AccountAdmin):
-    list_display = ["login", "created_at"]
+    list_display = ["login", "id", "created_at"]

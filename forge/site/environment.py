@@ -15,11 +15,24 @@ from django.core.exceptions import ImproperlyConfigured
 _CHECKOUT = Path(__file__).resolve().parents[2]
 HOME = _CHECKOUT if (_CHECKOUT / "manage.py").exists() else Path.cwd()
 
-if (HOME / ".env").is_file():
-    # django-environ skips `NAME = value`, which would quietly leave the default in force.
-    _lines = (HOME / ".env").read_text(encoding="utf-8-sig").splitlines()
-    _tidy = "\n".join(re.sub(r"\s*=\s*", "=", line.strip(), count=1) for line in _lines)
-    environ.Env.read_env(io.StringIO(_tidy))
+ASSIGNMENT = re.compile(
+    r"""\s*(?:export\s+)?(\w+)\s*=(?:\s*("[^"]*"|'[^']*')|(.*?))(?:\s+#.*)?\s*"""
+)
+
+
+def read_env_file(path: Path = HOME / ".env") -> None:
+    """django-environ skips `NAME = value`, and takes a trailing comment for part of the value."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines() if path.is_file() else []
+    except UnicodeDecodeError:
+        raise ImproperlyConfigured(f"{path} must be saved as UTF-8.") from None
+    tidy = []
+    for number, line in enumerate(lines, start=1):
+        if found := ASSIGNMENT.fullmatch(line):
+            tidy.append(f"{found[1].upper()}={found[2] or found[3].strip()}")
+        elif line.strip() and not line.strip().startswith("#"):
+            raise ImproperlyConfigured(f"{path}, line {number}: expected NAME=value.")
+    environ.Env.read_env(io.StringIO("\n".join(tidy)))
 
 
 def variable(name: str, default: str = "") -> str:
@@ -58,7 +71,9 @@ def database_config(name: str) -> dict[str, object]:
 
 def email_config() -> dict[str, object]:
     try:
-        return dict(environ.Env.email_url_config(variable("EMAIL_URL")))
+        # django-environ takes smtps for STARTTLS, which port 465 does not speak.
+        url = re.sub(r"^smtps(?=://.*:465/?$)", "smtp+ssl", variable("EMAIL_URL"))
+        return dict(environ.Env.email_url_config(url))
     except (ImproperlyConfigured, ValueError):
         message = "EMAIL_URL must look like smtp+tls://USER:PASSWORD@HOST:587"
         raise ImproperlyConfigured(message) from None

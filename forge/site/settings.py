@@ -4,6 +4,8 @@ from forge.local.postgres import Cluster
 from forge.site import environment
 from forge.site.environment import variable, variable_list
 
+environment.read_env_file()
+
 DEBUG = False
 DATA_DIR = environment.data_dir()
 SECRET_KEY = environment.secret_key()
@@ -116,9 +118,10 @@ DEFAULT_FROM_EMAIL = variable(
 # What the four libraries ask of their host
 
 TENANCY_RESOLVER = "forge.site.resolver.resolve"
+OUTBOX_WORKSPACE_MODEL = "accounts.Account"
 OUTBOX_METRICS_TOKEN = variable("METRICS_TOKEN")
 NOTIFICATIONS_ACCESS = "forge.repos.permissions.permitted_readers"
-WEBHOOKS_EXTRA_HEADERS = "forge.consumers.webhook_fanout.github_headers"
+WEBHOOKS_HOST = "forge.consumers.webhook_host.ForgeHost"
 WEBHOOKS_ALLOWED_NETWORKS = variable_list("WEBHOOKS_ALLOWED_NETWORKS")
 
 LOGGING = {

@@ -14,8 +14,6 @@ from forge.orgs.models import Membership
 
 
 class Form(forms.Form):
-    template_name = "forge/form.html"
-
     def __init__(self, request: HttpRequest) -> None:
         super().__init__(request.POST if request.method == "POST" else None, label_suffix="")
         self.request = request
@@ -38,7 +36,6 @@ def markdown_field(label: str, *, required: bool) -> forms.CharField:
 
 
 class LoginForm(AuthenticationForm):
-    template_name = Form.template_name
     error_messages = {
         **AuthenticationForm.error_messages,
         "invalid_login": "That username and password do not match.",

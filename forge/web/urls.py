@@ -1,5 +1,5 @@
 from django.contrib.auth.views import LoginView, LogoutView
-from django.urls import include, path, register_converter
+from django.urls import URLPattern, URLResolver, include, path, register_converter
 from django.urls.converters import StringConverter
 
 from forge.accounts.names import RESERVED
@@ -17,7 +17,8 @@ class AccountName(StringConverter):
 
 register_converter(AccountName, "account")
 
-repository_patterns = [
+repository_patterns: list[URLPattern | URLResolver] = [
+    path("settings/hooks/", include("webhooks.urls", namespace="repository-hooks")),
     path("issues/new", issues.new_issue, name="new-issue"),
     path("issues/<int:number>", issues.issue, name="issue"),
     path("issues/comments/<int:comment_id>/delete", issues.delete_comment, name="delete-comment"),
@@ -32,6 +33,10 @@ urlpatterns = [
     path("settings/tokens/<int:token_id>/revoke", accounts.revoke_token, name="revoke-token"),
     path("organizations/new", accounts.new_organization, name="new-organization"),
     path("organizations/<account:owner>/members", accounts.members, name="members"),
+    path(
+        "organizations/<account:owner>/hooks/",
+        include("webhooks.urls", namespace="organization-hooks"),
+    ),
     path("new/<account:owner>", repos.new_repository, name="new-repository"),
     path("<account:owner>", repos.account, name="account"),
     path("<account:owner>/<repo>", issues.issue_list, name="repository"),

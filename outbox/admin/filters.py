@@ -1,6 +1,7 @@
 """The lists' filters. They only draw the choices; `Criteria` does the filtering."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from django.contrib import admin
@@ -10,6 +11,7 @@ from django.http import HttpRequest
 
 from outbox import registry
 from outbox.criteria import VIEWS, Criteria, moment
+from outbox.workspace_names import key_for
 
 TEXT_FILTERS = ("state", "name", "consumer", "cause", "workspace")
 ADMINS_OWN = ("q", "before", "e")
@@ -26,6 +28,8 @@ def criteria_of(request: HttpRequest) -> Criteria:
     except ValueError as error:
         raise IncorrectLookupParameters from error
     text = {key: given.get(key, "") for key in TEXT_FILTERS}
+    with suppress(ValueError):  # It then matches nothing.
+        text["workspace"] = key_for(text["workspace"])
     return Criteria(**text, since=since, search=given.get("q", "").removeprefix("#"))
 
 

@@ -18,6 +18,7 @@ from outbox.admin.filters import criteria_of
 from outbox.capabilities import OPERATE
 from outbox.criteria import VIEWS, Criteria
 from outbox.worker.queue import PLANNER
+from outbox.workspace_names import labels_of
 
 PAGE = 100
 MOST_BY_INDEX = 20_000
@@ -54,6 +55,9 @@ class RowList(ChangeList):
         self.result_list = list(
             rows.filter(pk__in=wanted).defer("payload", "errors").order_by("-pk")
         )
+        labels = labels_of(row.workspace for row in self.result_list)
+        for row in self.result_list:
+            row.workspace_label = labels[row.workspace]
         self.result_count = len(self.result_list)
         self.full_result_count = self.result_count  # Hides a total that we do not know.
         self.show_full_result_count = self.can_show_all = self.multi_page = False

@@ -12,6 +12,7 @@ from outbox import registry
 from outbox.admin.base import OperatorAdmin
 from outbox.models import Pause, Worker
 from outbox.worker.selection import pause_for
+from outbox.workspace_names import key_for
 from tenancy.context import current_database
 
 
@@ -21,6 +22,11 @@ class PauseForm(forms.ModelForm):  # type: ignore[type-arg]
         kind, name = self.cleaned_data.get("kind"), self.cleaned_data.get("name")
         if not (kind and name):
             return
+        if kind == Pause.Kind.WORKSPACE:
+            try:
+                name = self.cleaned_data["name"] = key_for(name)
+            except ValueError as error:
+                raise forms.ValidationError({"name": str(error)}) from None
         if Pause.objects.using(current_database()).filter(kind=kind, name=name).exists():
             raise forms.ValidationError(f"The {kind} {name} is already paused.")
         if kind == Pause.Kind.WORKSPACE:

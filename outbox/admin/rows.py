@@ -7,10 +7,11 @@ from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.dateparse import parse_datetime
 from django.utils.html import format_html
-from django.utils.text import Truncator, capfirst
+from django.utils.text import capfirst
 
 from outbox.admin import filters
 from outbox.admin.actions import ELIGIBLE, ActingAdmin
@@ -19,12 +20,14 @@ from outbox.admin.listing import RowList
 from outbox.criteria import view_of
 from outbox.health.explanations import Row, consumer_states, explain
 from outbox.models import OutboxEvent, OutboxJob
+from outbox.workspace_names import labels_of
 
 MOST_CAUSED = 100
 
 
 class RowAdmin(ActingAdmin):
     change_list_template = "admin/outbox/row_list.html"
+    list_display = ["id", "summary", "tenant", "created"]
     search_fields = ["scope"]
     search_help_text = "An id, or a scope."
     sortable_by = ()
@@ -39,14 +42,19 @@ class RowAdmin(ActingAdmin):
         title = capfirst(self.opts.verbose_name_plural)
         return super().changelist_view(request, {"title": title, "may": self.may(request)})
 
-    @admin.display(description="state")
     def condition(self, row: Row) -> str:
         view = view_of(row.state, running=row.worker_id is not None, failing=row.attempts > 0)
         return format_html('<span class="outbox-state {}">{}</span>', view, view.replace("_", " "))
 
-    @admin.display(description="last error")
-    def error(self, row: Row) -> str:
-        return Truncator(row.last_error).chars(110)
+    @admin.display(description="what")
+    def summary(self, row: Row) -> str:
+        """In one column, so that the state and the error stay in view on a narrow screen."""
+        context = {"row": row, "condition": self.condition(row), "url": self.url("change", row.pk)}
+        return render_to_string("admin/outbox/summary.html", context)
+
+    @admin.display(description="workspace")
+    def tenant(self, row: Any) -> str:
+        return str(row.workspace_label)
 
     @admin.display(description="created")
     def created(self, row: Row) -> str:
@@ -70,6 +78,7 @@ class RowAdmin(ActingAdmin):
             "row",
             title=capfirst(f"{self.opts.verbose_name} {row.pk}: {row.name}"),
             row=row,
+            workspace=labels_of([row.workspace])[row.workspace],
             condition=self.condition(row),
             explanation=explain(row),
             payload=json.dumps(row.payload, indent=2, ensure_ascii=False),
@@ -87,8 +96,6 @@ class RowAdmin(ActingAdmin):
 
 @admin.register(OutboxEvent)
 class EventAdmin(RowAdmin):
-    list_display = ["id", "type", "workspace", "condition", "attempts", "error", "created"]
-    list_display_links = ["id", "type"]
     list_filter = [
         filters.StateFilter,
         filters.CauseFilter,
@@ -113,8 +120,6 @@ class EventAdmin(RowAdmin):
 
 @admin.register(OutboxJob)
 class JobAdmin(RowAdmin):
-    list_display = ["id", "name", "workspace", "condition", "attempts", "error", "created"]
-    list_display_links = ["id", "name"]
     list_filter = [
         filters.StateFilter,
         filters.CauseFilter,

@@ -17,6 +17,7 @@ from outbox.health.wording import about, duration
 from outbox.models import OutboxEvent, Pause, Worker
 from outbox.worker.queue import PLANNER, event_queue, job_queue
 from outbox.worker.selection import pause_for
+from outbox.workspace_names import labels_of
 
 LONG_TRANSACTION = 300.0
 SHOWN = 10
@@ -35,6 +36,7 @@ class Cause:
 @dataclass
 class WorkspaceLoad:
     workspace: str
+    label: str
     waiting: int
     recent: int  # In the last hour, among the newest rows.
 
@@ -134,10 +136,14 @@ def _summarize(found: Survey) -> QueueStatus:
     for group in found.groups:
         counts[group.view] += group.rows
     waiting, recent = found.waiting_by_workspace, found.recent_by_workspace
-    loads = [WorkspaceLoad(key, waiting[key], recent[key]) for key in {*waiting, *recent}]
+    loads = [WorkspaceLoad(key, key, waiting[key], recent[key]) for key in {*waiting, *recent}]
     loads.sort(key=lambda load: (-load.waiting, -load.recent, load.workspace))
     estimated = sorted({group.view for group in found.groups if group.estimated})
-    return QueueStatus(counts, estimated, found.lag, loads[: SHOWN // 2])
+    del loads[SHOWN // 2 :]
+    labels = labels_of(load.workspace for load in loads)
+    for load in loads:
+        load.label = labels[load.workspace]
+    return QueueStatus(counts, estimated, found.lag, loads)
 
 
 def _causes(noun: str, groups: list[Group]) -> list[Cause]:

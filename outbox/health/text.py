@@ -49,13 +49,13 @@ def _failures(status: Status) -> Iterator[str]:
     for each in status.causes:
         example = "".join(c if c.isprintable() else " " for c in each.example[:100])
         counts = f"{each.retrying:,} retrying, {each.set_aside:,} set aside"
-        yield f"{each.queue} {each.name} ({counts}): {each.cause}: {example}"
+        yield f'"{each.cause}" in {each.queue} {each.name} ({counts}), such as: {example}'
 
 
 def _workspaces(status: Status) -> Iterator[str]:
     for noun, queue in status.queues.items():
         for load in queue.busiest:
-            yield f"{load.workspace}: {noun}s due {load.waiting:,}, recent {load.recent:,}"
+            yield f"{load.label}: {noun}s due {load.waiting:,}, recent {load.recent:,}"
 
 
 def _workers(status: Status) -> Iterator[str]:

@@ -1,12 +1,16 @@
 """Options that several of the outbox's commands share."""
 
 from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
+from django.core.management import CommandError
 from django.db import DEFAULT_DB_ALIAS, connections
 
+from outbox import registry
 from outbox.criteria import Criteria, moment
+from outbox.workspace_names import key_for
 
 
 def add_database(parser: ArgumentParser) -> None:
@@ -29,9 +33,21 @@ def add_filters(parser: ArgumentParser) -> None:
 
 
 def criteria_from(options: dict[str, Any], **more: str) -> Criteria:
-    return Criteria(
-        name=options["name"], workspace=options["workspace"], since=options["since"], **more
-    )
+    """A mistyped name would match nothing, which reads as if there were nothing to do."""
+    _require_declared("event type or job", options["name"], [*registry.event_types, *registry.jobs])
+    _require_declared("consumer", options["consumer"], registry.consumers)
+    try:
+        workspace = key_for(options["workspace"])
+    except ValueError as error:
+        raise CommandError(error) from None
+    return Criteria(name=options["name"], workspace=workspace, since=options["since"], **more)
+
+
+def _require_declared(kind: str, name: str, known: Collection[str]) -> None:
+    if name and name not in known:
+        raise CommandError(
+            f"No {kind} is called {name!r}. Choose from: {', '.join(sorted(known))}."
+        )
 
 
 def _moment(typed: str) -> datetime:

@@ -275,7 +275,7 @@ class Migration(migrations.Migration):
                 (
                     "name",
                     models.CharField(
-                        help_text="The consumer's name, the job's name or the workspace's key.",
+                        help_text="Of the consumer or the job. For a workspace, its key.",
                         max_length=200,
                     ),
                 ),

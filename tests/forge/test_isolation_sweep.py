@@ -1,7 +1,5 @@
 """Generated from the registry and the URL map, so that later additions are covered unasked."""
 
-from uuid import uuid4
-
 import pytest
 from django.contrib import admin
 from django.db import IntegrityError, ProgrammingError
@@ -105,5 +103,5 @@ def test_the_admin_is_closed_to_tenants(team, client):
         for route in routes(
             model_admin.urls, f"/admin/{model._meta.label_lower.replace('.', '/')}/"
         ):
-            url = PARAMETER.sub(str(uuid4()), route.replace("^(retry|discard)/$", "retry/"))
+            url = PARAMETER.sub("1", route.replace("^(retry|discard)/$", "retry/"))
             assert client.get(url).url.startswith("/admin/login/"), route

@@ -37,7 +37,7 @@ def test_a_comment_reaches_an_inbox_an_email_and_a_signed_webhook(team, receiver
     assert smtp.recipients == [team.owner.email]
     assert "Grüße, 世界" in mail.get_body(["plain"]).get_content()
 
-    [request] = receiver.received
+    [request] = receiver.news
     payload = Webhook(hook["secret"]).verify(request.body, request.headers)
     github = sansio.Event.from_http(request.headers, request.body, secret="free text")
     assert (github.event, payload["action"], payload["comment"]) == (
@@ -45,7 +45,7 @@ def test_a_comment_reaches_an_inbox_an_email_and_a_signed_webhook(team, receiver
         "created",
         comment,
     )
-    assert github.delivery_id == request.headers["webhook-id"] == str(only(Delivery).pk)
+    assert github.delivery_id == request.headers["webhook-id"] == str(everywhere(Delivery)[-1].guid)
     assert all_processed()
     assert all_processed(OutboxJob)
 
@@ -66,7 +66,7 @@ def test_an_event_whose_comment_was_deleted_is_skipped(team, receiver, smtp):
 
     assert all_processed()
     assert everywhere(Notification) == smtp.envelopes == []
-    [request] = receiver.received
+    [request] = receiver.news
     assert (request.json["action"], request.json["comment"]["body"]) == ("deleted", "")
 
 
@@ -77,7 +77,7 @@ def test_consuming_an_event_twice_tells_nobody_twice(team, receiver, smtp):
     change_rows(Notification, state="read")
     change_rows(OutboxEvent, state="ready", done=[])
     drain()
-    assert (len(receiver.received), len(smtp.envelopes)) == (1, 1)
+    assert (len(receiver.news), len(smtp.envelopes)) == (1, 1)
     assert only(Notification).state == "read"
 
 
@@ -86,7 +86,7 @@ def test_a_mixed_batch_keeps_each_tenants_news_to_itself(team, rivals, receiver,
         add_hook(each, receiver, f"/orgs/{each.org}")
         Api(each.member).post(each.comments_path, body=f"For {each.org}")
     drain()
-    heard = {request.path: request.json["comment"]["body"] for request in receiver.received}
+    heard = {request.path: request.json["comment"]["body"] for request in receiver.news}
     assert heard == {f"/{each.org}": f"For {each.org}" for each in (team, rivals)}
     inboxes = {(row.user_id, row.workspace) for row in everywhere(Notification)}
     assert inboxes == {(each.owner.pk, str(each.org.pk)) for each in (team, rivals)}

@@ -7,11 +7,14 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import requests
+from django.core.exceptions import ImproperlyConfigured
 
 from forge.local.postgres import Cluster
+from forge.site.environment import read_env_file
 from tests.support.basics import free_port, wait_until
 from tests.support.processes import ROOT
 
@@ -86,6 +89,8 @@ def test_up_shows_the_trip_survives_kill_9_and_stops_everything_on_ctrl_c(machin
         assert session.get(f"http://127.0.0.1:{port}/api/v3/user", headers=headers).ok
         assert session.get(f"http://127.0.0.1:{port}/static/admin/css/base.css").ok
 
+    Cluster(machine.data / "postgres").stop("immediate")
+    wait_until(lambda: machine.database_is_up)
     assert len(machine.processes()) > 3
     second.send_signal(signal.SIGINT)
     assert second.wait(60) == 0
@@ -136,3 +141,29 @@ def test_the_defaults_are_fit_to_deploy(machine):
     arguments = ["check", "--deploy", "--fail-level=WARNING"]
     result = machine.manage(*arguments, SITE_URL="https://forge.example.com")
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "value"),
+    [
+        ("\ufeffexport  a_name = two words \r", "two words"),
+        ("A_NAME= # to be filled in", ""),
+        ("A_NAME=p#ss=word # a comment", "p#ss=word"),
+        ('A_NAME = "a # b"  # a comment', "a # b"),
+        ("# A_NAME=off", None),
+    ],
+)
+def test_an_env_file_is_read_as_people_write_it(tmp_path, line, value):
+    (tmp_path / ".env").write_text(f"{line}\n")
+    with mock.patch.dict(os.environ):
+        read_env_file(tmp_path / ".env")
+        assert os.environ.get("A_NAME") == value
+
+
+@pytest.mark.parametrize(
+    ("saved", "complaint"), [(b"\nA_NAME: 1", "line 2"), ("A=1".encode("utf-16"), "UTF-8")]
+)
+def test_an_env_file_that_cannot_be_read_is_refused(tmp_path, saved, complaint):
+    (tmp_path / ".env").write_bytes(saved)
+    with pytest.raises(ImproperlyConfigured, match=complaint):
+        read_env_file(tmp_path / ".env")

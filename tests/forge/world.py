@@ -9,7 +9,7 @@ from forge.issues.models import Comment
 from tests.support.api import Api
 from tests.support.basics import everywhere
 from tests.support.queue import drain
-from webhooks.models import Endpoint
+from webhooks.models import Delivery, Endpoint
 
 PARAMETER = re.compile(r"<(?:\w+:)?(\w+)>")
 
@@ -34,6 +34,7 @@ def populate(team, receiver, canary):
         "number": issue["number"],
         "comment_id": last(Comment, workspace=team.org),
         "hook_id": last(Endpoint, workspace=team.org.pk),
+        "delivery_id": last(Delivery, endpoint=last(Endpoint, workspace=team.org.pk)),
         "token_id": last(Token, workspace=team.owner),
     }
 

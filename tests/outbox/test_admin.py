@@ -323,3 +323,16 @@ def test_the_overview_switches_between_databases(admin):
     assert listed(admin, "") == [event_id]
     admin.post(f"{PAUSES}add/", {"kind": "workspace", "name": "far"})
     assert (Pause.objects.using("shard").count(), Pause.objects.count()) == (1, 0)
+
+
+def test_operators_see_and_type_a_workspaces_name(admin, team, settings):
+    settings.OUTBOX_WORKSPACE_MODEL = "accounts.Account"
+    [event_id] = poke("", workspace=team.org)
+    for url in (OVERVIEW, EVENTS, f"{EVENTS}{event_id}/change/"):
+        assert f"{team.org.pk} ({team.org})" in admin.get(url).text
+    assert listed(admin, f"workspace={team.org.login.upper()}") == [event_id]
+    assert (
+        "No workspace has" in admin.post(f"{PAUSES}add/", {"kind": "workspace", "name": "x"}).text
+    )
+    admin.post(f"{PAUSES}add/", {"kind": "workspace", "name": team.org.login})
+    assert Pause.objects.get().name == str(team.org.pk)

@@ -93,6 +93,7 @@ def test_json_has_the_counts_and_the_failures_by_cause():
     assert found["queues"]["job"]["counts"]["delayed"] == 1
     assert found["queues"]["event"]["busiest"][0] == {
         "workspace": "busy",
+        "label": "busy",
         "waiting": 1,
         "recent": 1,
     }

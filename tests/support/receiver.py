@@ -29,6 +29,11 @@ class Receiver(ThreadingHTTPServer):
         self.received = []
         self.answer = lambda handler: handler.reply(200, b"ok")
 
+    @property
+    def news(self):
+        """What was received, but for the ping that each new endpoint gets."""
+        return [each for each in self.received if not {"zen", "endpoint_id"} & each.json.keys()]
+
     def __enter__(self):
         Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
         return self

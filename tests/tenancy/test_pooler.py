@@ -88,7 +88,7 @@ def test_the_web_app_and_the_worker_run_through_it(direct_url, team, receiver, s
             assert (
                 session.post(f"{site}/api/v3{path}", json=body, headers=headers).status_code == 201
             )
-    wait_until(lambda: receiver.received and smtp.envelopes and all_processed(OutboxJob))
+    wait_until(lambda: receiver.news and smtp.envelopes and all_processed(OutboxJob))
     wait_until(Worker.objects.filter(listening=False).exists)
     assert "Wake-ups are degraded" in worker.log
 

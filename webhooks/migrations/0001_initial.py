@@ -23,16 +23,39 @@ class Migration(migrations.Migration):
                 ("workspace", models.TextField()),
                 ("scope", models.TextField(blank=True)),
                 ("events", models.JSONField(default=list)),
-                ("active", models.BooleanField(default=True)),
-                ("url", models.TextField()),
-                ("sealed_url", models.TextField()),
-                ("sealed_secret", models.TextField()),
+                ("creator_id", models.TextField(blank=True)),
                 (
                     "created_at",
                     models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
                 ),
+                ("url", models.TextField()),
+                ("sealed_url", models.TextField()),
+                ("sealed_secret", models.TextField()),
+                ("sealed_old_secret", models.TextField(blank=True)),
+                ("old_secret_until", models.DateTimeField(null=True)),
+                ("concurrency", models.IntegerField(default=4)),
+                ("rate_limit", models.IntegerField(null=True)),
+                (
+                    "disabled",
+                    models.TextField(
+                        blank=True,
+                        choices=[
+                            ("by_owner", "It was turned off."),
+                            ("gone", "It answered 410 Gone."),
+                            ("failing", "It kept failing for five days."),
+                            ("no_access", "The person who set it up no longer has access."),
+                            ("moved", "It was transferred from another owner."),
+                        ],
+                    ),
+                ),
+                ("disabled_at", models.DateTimeField(null=True)),
+                ("failures", models.IntegerField(default=0)),
+                ("failing_since", models.DateTimeField(null=True)),
+                ("failed_at", models.DateTimeField(null=True)),
+                ("unsealable", models.BooleanField(default=False)),
             ],
             options={
+                "default_permissions": (),
                 "indexes": [
                     models.Index(fields=["workspace", "scope"], name="webhooks_endpoint_scope")
                 ],
@@ -54,7 +77,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.UUIDField(primary_key=True, serialize=False)),
                 ("workspace", models.TextField()),
-                ("event_id", models.BigIntegerField(db_index=True, null=True)),
+                ("scope", models.TextField()),
                 ("name", models.TextField()),
                 ("body", models.BinaryField()),
                 (
@@ -65,16 +88,31 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "default_permissions": (),
                 "constraints": [
-                    tenancy.policies.TenantPolicy(field="workspace", name="webhooks_message_tenant")
+                    tenancy.policies.TenantPolicy(
+                        field="workspace", name="webhooks_message_tenant"
+                    ),
+                    tenancy.policies.CapabilityPolicy(
+                        capability="outbox.work",
+                        commands=["SELECT", "UPDATE", "DELETE"],
+                        match="",
+                        name="webhooks_message_prune",
+                    ),
                 ],
             },
         ),
         migrations.CreateModel(
             name="Delivery",
             fields=[
-                ("id", models.UUIDField(primary_key=True, serialize=False)),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
                 ("workspace", models.TextField()),
+                ("guid", models.UUIDField()),
                 (
                     "state",
                     models.TextField(
@@ -82,15 +120,18 @@ class Migration(migrations.Migration):
                             ("pending", "Pending"),
                             ("delivered", "Delivered"),
                             ("failed", "Failed"),
+                            ("missed", "Missed"),
                         ],
                         default="pending",
                     ),
                 ),
-                ("failures", models.IntegerField(default=0)),
+                ("failures", models.IntegerField(db_default=0)),
+                ("redelivered", models.BooleanField(db_default=False)),
                 (
                     "created_at",
                     models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
                 ),
+                ("next_attempt_at", models.DateTimeField(null=True)),
                 (
                     "endpoint",
                     models.ForeignKey(
@@ -111,6 +152,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 "verbose_name_plural": "deliveries",
+                "default_permissions": ["view"],
             },
         ),
         migrations.CreateModel(
@@ -123,8 +165,11 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("workspace", models.TextField()),
+                ("url", models.TextField()),
+                ("request_headers", models.JSONField()),
                 ("status", models.IntegerField(null=True)),
                 ("error", models.TextField(blank=True)),
+                ("reply_headers", models.JSONField()),
                 ("reply", models.TextField(blank=True)),
                 ("seconds", models.FloatField()),
                 (
@@ -141,6 +186,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "default_permissions": (),
                 "constraints": [
                     tenancy.policies.TenantPolicy(
                         field="workspace", name="webhooks_attempt_tenant"
@@ -150,6 +196,12 @@ class Migration(migrations.Migration):
                         commands=["SELECT"],
                         match="",
                         name="webhooks_attempt_operate",
+                    ),
+                    tenancy.policies.CapabilityPolicy(
+                        capability="outbox.work",
+                        commands=["SELECT", "UPDATE", "DELETE"],
+                        match="",
+                        name="webhooks_attempt_prune",
                     ),
                     tenancy.policies.SameWorkspace(
                         field="delivery",
@@ -162,7 +214,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="delivery",
-            index=models.Index(fields=["endpoint", "created_at"], name="webhooks_delivery_log"),
+            index=models.Index(fields=["endpoint", "id"], name="webhooks_delivery_log"),
         ),
         migrations.AddConstraint(
             model_name="delivery",
@@ -177,6 +229,15 @@ class Migration(migrations.Migration):
                 commands=["SELECT"],
                 match="",
                 name="webhooks_delivery_operate",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="delivery",
+            constraint=tenancy.policies.CapabilityPolicy(
+                capability="outbox.work",
+                commands=["SELECT", "UPDATE", "DELETE"],
+                match="",
+                name="webhooks_delivery_prune",
             ),
         ),
         migrations.AddConstraint(

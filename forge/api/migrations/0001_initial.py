@@ -55,10 +55,10 @@ class Migration(migrations.Migration):
                         name="api_idempotencykey_own",
                     ),
                     tenancy.policies.CapabilityPolicy(
-                        capability="forge.expire_idempotency_keys",
+                        capability="outbox.work",
                         commands=["SELECT", "UPDATE", "DELETE"],
                         match="",
-                        name="api_idempotencykey_expire",
+                        name="api_idempotencykey_prune",
                     ),
                     models.UniqueConstraint(
                         fields=("workspace", "key_digest"), name="api_idempotencykey_once"

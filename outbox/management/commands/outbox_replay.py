@@ -1,9 +1,10 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
+from django.core.management import BaseCommand
 
 from outbox import operations, registry
+from outbox.criteria import Criteria
 from outbox.management.arguments import add_filters, criteria_from
 from outbox.models import OutboxEvent
 
@@ -13,18 +14,19 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_filters(parser)
-        parser.add_argument("consumer")
+        parser.add_argument("consumer", type=str.strip)
         parser.add_argument("--force", action="store_true", help="Also those that it has finished.")
 
-    def handle(self, *args: Any, consumer: str, force: bool, dry_run: bool, **options: Any) -> str:
-        target = registry.consumers.get(consumer.strip())
-        if target is None:
-            known = ", ".join(sorted(registry.consumers))
-            raise CommandError(f"No consumer is called {consumer!r}. Choose from: {known}.")
+    def handle(self, *args: Any, force: bool, dry_run: bool, **options: Any) -> None:
         events = criteria_from(options).apply(OutboxEvent.objects.using(options["database"]))
+        target = registry.consumers[options["consumer"]]
         if dry_run:
             count = operations.count(operations.replayable(events, target, force=force))
-            return f"Events to replay to {target.name}: {count:,}"
-        return (
-            f"Events queued for {target.name}: {operations.replay(events, target, force=force):,}"
-        )
+            self.stdout.write(f"Events to replay to {target.name}: {count:,}")
+        else:
+            count = operations.replay(events, target, force=force)
+            self.stdout.write(f"Events queued for {target.name}: {count:,}")
+        if aside := operations.count(
+            Criteria(state="set_aside", consumer=target.name).apply(events)
+        ):
+            self.stdout.write(f"Set aside: {aside:,}. Use `outbox_retry --consumer {target.name}`.")

@@ -19,7 +19,7 @@ class Command(BaseCommand):
         parser.add_argument("queue", nargs="?", choices=list(MODELS), help="Default: both.")
         parser.add_argument("--state", default="", choices=["retrying", "set_aside"])
         parser.add_argument("--consumer", default="", help="Only events that it has not finished.")
-        parser.add_argument("--cause", default="", help="As outbox_status shows it.")
+        parser.add_argument("--cause", default="", help="As outbox_status quotes it.")
         parser.add_argument("--id", type=int, nargs="+", dest="ids", metavar="ID")
 
     def handle(self, *args: Any, queue: str | None, dry_run: bool, **options: Any) -> None:

@@ -1,0 +1,74 @@
+"""Commit to arrival at a healthy endpoint, while 50 others hang with 1,000 deliveries each."""
+
+import json
+import time
+from statistics import quantiles
+from urllib.request import ProxyHandler, build_opener
+
+from benchmarks import driver
+from benchmarks.harness import child, hear
+
+SECONDS = 40  # Long enough for the hanging requests to time out twice.
+PER_SECOND = 20
+
+
+def run(server):
+    server.report(__name__, "measure")
+
+
+def measure():
+    with child("benchmarks.receiver") as receiver:
+        port = hear(receiver)
+        url = f"http://127.0.0.1:{port}"
+        driver.set_up_forge(WEBHOOKS_ALLOWED_NETWORKS=f"127.0.0.1/32:{port}")
+        for n in range(50):
+            open_issues(team_with_hook(f"hanging{n}", f"{url}/hang"), 1000)
+        healthy = team_with_hook("healthy", f"{url}/timed")
+        with child("forge", "drain_outbox", "--once", "--only=events", "-v0") as fan_out:
+            fan_out.wait()
+
+        with child("forge", "drain_outbox", "-v0"):
+            time.sleep(3)  # For it to start, and every hanging endpoint to take its threads.
+            sent = {}
+            for _ in range(SECONDS * PER_SECOND):
+                sent[open_issues(healthy, 1)] = time.monotonic()
+                time.sleep(1 / PER_SECOND)
+            time.sleep(2)
+        arrivals = json.load(build_opener(ProxyHandler({})).open(url))
+
+    delays = [1000 * (at - sent[body["issue"]["id"]]) for at, body in arrivals if "issue" in body]
+    cuts = quantiles(delays, n=100)
+    print(f"{len(delays)} of {len(sent)} arrived: p50 {cuts[49]:.0f} ms, p99 {cuts[98]:.0f} ms")
+
+
+def team_with_hook(name, url):
+    from forge.accounts.services import create_user
+    from forge.repos.services import create_repository
+    from tenancy.transaction import unit_of_work
+    from webhooks.destinations import check_url
+    from webhooks.endpoints import create_endpoint
+    from webhooks.host import Place
+
+    user, destination = create_user(login=name, email=f"{name}@localhost"), check_url(url)
+    with unit_of_work(user):
+        repository = create_repository(actor=user, owner=user, name="work")
+        create_endpoint(Place(user, repository), destination, actor=user, events=["issues"])
+    return user, repository
+
+
+def open_issues(team, count):
+    """Open one issue, announce it `count` times, and return its id."""
+    from forge.issues.events import IssueOpened
+    from forge.issues.services import open_issue
+    from outbox.events import publish_many
+    from tenancy.transaction import unit_of_work
+
+    user, repository = team
+    with unit_of_work(user):
+        issue = open_issue(actor=user, repository=repository, title="Something happened")
+        publish_many([IssueOpened(issue_id=issue.pk)] * (count - 1), actor=user, scope=repository)
+    return issue.pk
+
+
+if __name__ == "__main__":
+    driver.main({"measure": measure})

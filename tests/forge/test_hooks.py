@@ -1,0 +1,113 @@
+import pytest
+from gidgethub import sansio
+from playwright.sync_api import expect
+from standardwebhooks import Webhook
+
+from forge.orgs.models import Membership
+from tenancy.transaction import unit_of_work
+from tests.factories import MembershipFactory
+from tests.support.api import Api
+from tests.support.queue import drain, skip_backoff
+
+
+def add_hook(team, receiver, parent=None, **config):
+    body = {"config": {"url": receiver.url, **config}, "events": ["issue_comment"]}
+    return Api(team.owner).post(f"{parent or team.repo_path}/hooks", **body).json()
+
+
+def path_of(url):
+    return url.partition("/api/v3")[2]
+
+
+@pytest.mark.parametrize("kind", ["receiver", "tls_receiver"])
+def test_a_ping_a_retry_and_a_rotation_verify_under_both_schemes(team, request, kind):
+    receiver, api = request.getfixturevalue(kind), Api(team.owner)
+    hook = add_hook(team, receiver)
+    drain()
+    receiver.answer = lambda handler: handler.reply(500)
+    api.post(team.comments_path, body="Hello")
+    drain()
+    receiver.answer = lambda handler: handler.reply(200)
+    api.patch(path_of(hook["url"]), config={"secret": "the next one"})
+    skip_backoff()
+    drain()
+
+    events = []
+    for sent, secret in zip(
+        receiver.received, [hook["secret"]] * 2 + ["the next one"], strict=True
+    ):
+        Webhook(hook["secret"]).verify(sent.body, sent.headers)
+        events.append(sansio.Event.from_http(sent.headers, sent.body, secret=secret))
+    assert [event.event for event in events] == ["ping", "issue_comment", "issue_comment"]
+    assert events[0].data["hook"]["id"] == events[0].data["hook_id"] == hook["id"]
+    assert events[1].delivery_id == events[2].delivery_id
+
+
+@pytest.mark.parametrize("in_organization", [False, True])
+def test_the_hook_ping_delivery_and_redelivery_api(team, receiver, in_organization):
+    api = Api(team.owner)
+    hook = add_hook(team, receiver, in_organization and f"/orgs/{team.org}")
+    url = path_of(hook["url"])
+    assert "secret" not in api.get(url).text
+    edited = api.patch(
+        url, config=hook["config"], add_events=["Issues"], remove_events=["issue_comment"]
+    )
+    assert edited.json()["events"] == ["issues"]
+
+    receiver.answer = lambda handler: handler.reply(418, b"A teapot")
+    assert api.post(f"{url}/pings").status_code == 204
+    drain()
+    newest, _ = api.get(f"{url}/deliveries").json()
+    detail = api.get(f"{url}/deliveries/{newest['id']}").json()
+    assert (detail["status_code"], detail["response"]["payload"]) == (418, "A teapot")
+    assert detail["request"]["headers"]["X-GitHub-Delivery"] == detail["guid"]
+
+    receiver.answer = lambda handler: handler.reply(200)
+    assert api.post(f"{url}/deliveries/{newest['id']}/attempts").status_code == 202
+    drain()
+    again = api.get(f"{url}/deliveries").json()[0]
+    assert (again["guid"], again["status"], again["redelivery"]) == (newest["guid"], "OK", True)
+    assert api.delete(url).status_code == 204
+    assert api.get(url).status_code == 404
+
+
+def test_a_hook_stops_when_its_creator_loses_access_until_another_owner_takes_it_on(team, receiver):
+    url = path_of(add_hook(team, receiver)["url"])
+    successor = Api(MembershipFactory(workspace=team.org, role="admin").user)
+    successor.post(team.comments_path, body="Private")
+    drain("--only", "events")
+    with unit_of_work(team.org):
+        Membership.objects.filter(user=team.owner).delete()
+    drain()
+    assert (receiver.received, successor.get(url).json()["active"]) == ([], False)
+
+    successor.patch(url, active=True)
+    successor.post(team.comments_path, body="Approved")
+    drain()
+    assert [each.json["comment"]["body"] for each in receiver.news] == ["Approved"]
+
+
+def test_a_customer_adds_an_endpoint_sees_a_failure_and_redelivers(
+    team, receiver, browser, processes
+):
+    receiver.answer = lambda handler: handler.reply(500, b"Out of cheese")
+    page = browser.page_of(team.owner)
+    page.goto(f"/{team.repository}/settings/hooks/")
+    page.get_by_role("link", name="Add endpoint").click()
+    page.get_by_label("URL").fill(receiver.url)
+    page.get_by_role("button", name="Add endpoint").click()
+    secret = page.locator("#secret").inner_text()
+    assert processes.worker("--once").wait() == 0
+
+    page.get_by_role("link", name="Go to the endpoint").click()
+    expect(page.get_by_text("Failing")).to_be_visible()
+    page.get_by_role("link", name="ping").click()
+    expect(page.get_by_text("Out of cheese")).to_be_visible()
+
+    receiver.answer = lambda handler: handler.reply(200)
+    page.get_by_role("button", name="Redeliver").click()
+    expect(page.get_by_text("It will be sent again")).to_be_visible()
+    assert processes.worker("--once").wait() == 0
+    page.reload()
+    expect(page.get_by_text("Delivered")).to_be_visible()
+    Webhook(secret).verify(receiver.received[-1].body, receiver.received[-1].headers)

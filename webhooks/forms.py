@@ -1,0 +1,95 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from fnmatch import fnmatchcase
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest
+from django.utils import timezone
+
+from webhooks.endpoints import MAX_CONCURRENCY, MAX_RATE
+from webhooks.host import host
+from webhooks.models import DEFAULT_CONCURRENCY
+
+
+class Form(forms.Form):
+    def __init__(self, request: HttpRequest, **options: Any) -> None:
+        data = request.POST if request.method == "POST" else None
+        super().__init__(data, label_suffix="", **options)
+
+    @contextmanager
+    def showing_refusals(self) -> Iterator[None]:
+        try:
+            yield
+        except ValidationError as error:
+            for field, messages in error.message_dict.items():
+                self.add_error(field if field in self.fields else None, " ".join(messages))
+
+
+class EndpointForm(Form):
+    url = forms.CharField(
+        label="URL",
+        widget=forms.TextInput({"placeholder": "https://example.com/hooks", "inputmode": "url"}),
+        help_text="Passwords and tokens in it are stored encrypted, and shown as ***.",
+    )
+    events = forms.CharField(initial="*")
+    concurrency = forms.IntegerField(
+        label="Requests at once",
+        initial=DEFAULT_CONCURRENCY,
+        min_value=1,
+        max_value=MAX_CONCURRENCY,
+    )
+    rate_limit = forms.IntegerField(
+        label="Requests a second",
+        required=False,
+        min_value=1,
+        max_value=MAX_RATE,
+        help_text="Leave it empty for no limit.",
+    )
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.names = [name.lower() for name in host().event_names()]
+        choices = f" Choose from: {', '.join(self.names)}." if self.names else ""
+        self.fields[
+            "events"
+        ].help_text = f"Names, with commas between. * matches anything.{choices}"
+
+    def clean_events(self) -> list[str]:
+        patterns: list[str] = self.cleaned_data["events"].lower().replace(",", " ").split()
+        for pattern in patterns:
+            is_new = pattern not in self.initial.get("events", "").split(", ")
+            if is_new and self.names and not any(fnmatchcase(name, pattern) for name in self.names):
+                raise ValidationError(f"No event matches {pattern}.")
+        return patterns
+
+
+class SecretForm(Form):
+    secret = forms.CharField(
+        required=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="Leave it empty to have one generated.",
+    )
+
+
+class NewEndpointForm(EndpointForm, SecretForm):
+    field_order = ["url", "events", "secret"]
+
+
+class RotationForm(SecretForm):
+    overlap = forms.BooleanField(
+        label="Sign with the old secret too, for 24 hours", initial=True, required=False
+    )
+
+
+class RecoveryForm(Form):
+    since = forms.DateTimeField(
+        initial=lambda: timezone.now() - timedelta(days=7),
+        widget=forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M"),
+    )
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fields["since"].label = f"Since ({timezone.get_current_timezone_name()})"
