@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from threading import Event, Lock
 from typing import Generic, TypeVar
 
+from django.db import connections
+
 from outbox.running import current_job, off_the_clock
 from tenancy.errors import OutcomeUnknown
 from tenancy.transaction import unit_of_work
@@ -37,6 +39,11 @@ class in_batches(Generic[A, R]):
         self._running = False
 
     def __call__(self, argument: A) -> R:
+        if any(each.in_atomic_block for each in connections.all(initialized_only=True)):
+            raise RuntimeError(
+                "An in_batches function opens its own unit of work, shared with other jobs. "
+                "Call it outside any transaction."
+            )
         call = _Call[A, R](current_job().workspace, argument)
         with self._lock:
             self._waiting.append(call)

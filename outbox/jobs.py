@@ -39,6 +39,7 @@ class Job(Generic[P]):
     retries: RetryPolicy
     timeout: float
     lane_limit: int | None
+    worker_limit: int | None
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> None:
         """Run the function here and now, with no queue."""
@@ -140,11 +141,12 @@ def job(
     backoff: Sequence[float | timedelta] = JOB_RETRIES.backoff,
     timeout: float = DEFAULT_TIMEOUT,
     lane_limit: int | None = None,
+    worker_limit: int | None = None,
 ) -> Callable[[Callable[P, None]], Job[P]]:
     """Make a function into a job, which runs at least once if its transaction commits.
 
     `backoff` lists the delays after each failure; the last repeats. `lane_limit` caps how many
-    run at once in one lane, across all workers.
+    run at once in one lane, across all workers; `worker_limit`, how many in one worker.
     """
 
     def declare(function: Callable[P, None]) -> Job[P]:
@@ -155,10 +157,10 @@ def job(
                     f"Job {name!r}: {parameter.name} must be keyword-only and annotated, as in "
                     "`def send(*, note_id: int)`."
                 )
-        if lane_limit is not None and lane_limit < 1:
-            raise ImproperlyConfigured(f"Job {name!r}: lane_limit must be at least 1.")
+        if any(limit is not None and limit < 1 for limit in (lane_limit, worker_limit)):
+            raise ImproperlyConfigured(f"Job {name!r}: a limit must be at least 1.")
         retries = RetryPolicy(attempts, tuple(map(as_seconds, backoff)))
-        declared = Job(name, function, retries, timeout, lane_limit)
+        declared = Job(name, function, retries, timeout, lane_limit, worker_limit)
         registry.jobs.add(name, declared)
         return declared
 

@@ -67,6 +67,7 @@ class QueueRow(models.Model):
     # Nothing else is running in that worker, so if it dies, this row is the cause.
     alone = models.BooleanField(db_default=False)
     crashes = models.IntegerField(db_default=0)
+    setbacks = models.IntegerField(db_default=0)  # Outages and deadlocks in a row, which are free.
 
     attempts = models.IntegerField("failures", db_default=0)  # Only those that failed.
     last_error = models.TextField(db_default="")

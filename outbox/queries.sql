@@ -27,14 +27,14 @@ RETURNING id;
 WITH RECURSIVE lanes AS (
     (
         SELECT lane FROM {table}
-        WHERE state = '{state}' AND lane < %(before)s
+        WHERE state = '{state}' AND lane < %(before)s AND lane >= %(prefix)s
         ORDER BY lane DESC LIMIT 1
     )
     UNION ALL
     SELECT next.lane
     FROM lanes, LATERAL (
         SELECT lane FROM {table}
-        WHERE state = '{state}' AND lane < lanes.lane
+        WHERE state = '{state}' AND lane < lanes.lane AND lane >= %(prefix)s
         ORDER BY lane DESC LIMIT 1
     ) AS next
 )
@@ -63,12 +63,12 @@ WHERE EXISTS (SELECT FROM outbox_worker WHERE id = %(worker)s FOR KEY SHARE)
 RETURNING {columns};
 
 -- name: event_columns
-lane, id, worker_id, workspace, type, payload::text, attempts, crashes,
+lane, id, worker_id, workspace, type, payload::text, attempts, crashes, setbacks,
 date_part('epoch', due_at), created_at, NULL, actor_id, scope, consumers::text, done::text,
 replayed;
 
 -- name: job_columns
-lane, id, worker_id, workspace, name, payload::text, attempts, crashes,
+lane, id, worker_id, workspace, name, payload::text, attempts, crashes, setbacks,
 date_part('epoch', due_at), created_at, key;
 
 -- name: no_twin_is_running
@@ -107,6 +107,7 @@ SET worker_id = NULL,
     state = outcome.state,
     waits_for = outcome.waits_for,
     crashes = outcome.crashes,
+    setbacks = outcome.setbacks,
     attempts = outcome.attempts,
     due_at = coalesce(statement_timestamp() + make_interval(secs => outcome.delay), due_at),
     last_error = coalesce(outcome.summary, last_error),
@@ -120,7 +121,7 @@ SET worker_id = NULL,
     )
 FROM json_to_recordset(%(outcomes)s) AS outcome (
     id bigint, worker bigint, state text, waits_for text, crashes int, attempts int, delay float8,
-    summary text, cause text, errors jsonb
+    setbacks int, summary text, cause text, errors jsonb
 )
 WHERE leased.id = outcome.id AND leased.worker_id = outcome.worker
 RETURNING leased.id;

@@ -9,5 +9,5 @@ class TenancyConfig(AppConfig):
         from tenancy import checks, database_checks, guards, provisioning  # noqa: F401
 
         guards.install()
-        pre_migrate.connect(provisioning.create_functions, sender=self)
-        post_migrate.connect(provisioning.grant_rights, sender=self)
+        pre_migrate.connect(provisioning.before_migrating, sender=self)
+        post_migrate.connect(provisioning.after_migrating, sender=self)

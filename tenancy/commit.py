@@ -9,8 +9,9 @@ from psycopg.pq import TransactionStatus
 
 from tenancy.errors import OutcomeUnknown, TransactionAborted
 
-# Integrity violations, serialization failures and deadlocks: the server said no.
-REFUSALS = ("23", "40001", "40P01")
+# The server said no: a constraint, a serialization failure, a deadlock, or a deferred trigger's
+# own error. After anything else, such as a shutdown or a timeout, it may have committed.
+REFUSALS = ("23", "40001", "40P01", "P0", "22", "42")
 
 
 @contextmanager

@@ -19,15 +19,16 @@ POLICIES = """
     )
     FROM unnest(%s::text[]) AS name
     JOIN pg_class ON pg_class.oid = to_regclass(quote_ident(name))
+    WHERE relkind <> 'v'
 """
 
-VIEWS_THAT_SKIP_POLICIES = """
-    SELECT DISTINCT view.relname
+VIEWS_OF_TENANT_DATA = """
+    SELECT DISTINCT
+        view.relname, coalesce(view.reloptions::text, '') ~ 'security_invoker=(true|on|1|yes)'
     FROM unnest(%s::text[]) AS name
     JOIN pg_depend ON refobjid = to_regclass(quote_ident(name)) AND classid = 'pg_rewrite'::regclass
     JOIN pg_rewrite ON pg_rewrite.oid = objid
     JOIN pg_class AS view ON view.oid = ev_class
-    WHERE coalesce(view.reloptions::text, '') !~ 'security_invoker=(true|on|1|yes)'
 """
 
 
@@ -86,10 +87,19 @@ def _bypass_problems(connection: BaseDatabaseWrapper) -> Iterator[CheckMessage]:
     if login.unprotected_tables and login.role != RESTRICTED_ROLE:
         hint = "Until then, a unit of work refuses every workspace but the default one."
         yield Warning(login.complaint, hint, id="tenancy.W034")
-    for (view,) in _rows(connection, VIEWS_THAT_SKIP_POLICIES, [list(tenant_tables())]):
-        message = f"The view {view} shows tenant data with its owner's rights, past every policy."
-        hint = f"ALTER VIEW {view} SET (security_invoker = true), on PostgreSQL 15 or later."
-        yield Error(message, hint, id="tenancy.E035")
+    for view, applies_policies in _rows(connection, VIEWS_OF_TENANT_DATA, [list(tenant_tables())]):
+        if not applies_policies:
+            message = (
+                f"The view {view} shows tenant data with its owner's rights, past every policy."
+            )
+            hint = f"ALTER VIEW {view} SET (security_invoker = true), on PostgreSQL 15 or later."
+            yield Error(message, hint, id="tenancy.E035")
+        elif view not in tenant_tables():
+            message = (
+                f"The view {view} shows tenant data, but could be read outside a unit of work."
+            )
+            hint = "Declare it as a model with managed = False and a TenantPolicy."
+            yield Error(message, hint, id="tenancy.E036")
 
 
 def _has_pending_migrations(connection: BaseDatabaseWrapper) -> bool:

@@ -31,7 +31,8 @@ ANY_PROTECTED = """
 UNPROTECTED_TABLES = """
     SELECT name
     FROM unnest(%s::text[]) AS name
-    WHERE NOT row_security_active(to_regclass(quote_ident(name)))
+    JOIN pg_class ON pg_class.oid = to_regclass(quote_ident(name))
+    WHERE relkind <> 'v' AND NOT row_security_active(pg_class.oid)
     ORDER BY name
 """
 

@@ -46,6 +46,8 @@ def erase_workspace(workspace: Keyed) -> None:
     Rows that hold the workspace as a text key, as events do, are beyond the reach of a cascade.
     """
     for model in tenant_tables().values():
+        if not model._meta.managed:
+            continue
         field = rules_of(model, TenantPolicy)[0].field
         try:
             key = field_of(model, field).to_python(key_of(workspace))

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from typing import Any, TypeVar
 
 from django.conf import settings
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.template.loader import render_to_string
 from django.utils.module_loading import import_string
@@ -30,6 +31,8 @@ MAY_HAVE_BEEN_SAVED = (
 def no_unit_of_work(view: View) -> View:
     """Leave the view to open its own transactions: logins, streams, git."""
     view.no_unit_of_work = True  # type: ignore[attr-defined]
+    for alias in settings.DATABASES:
+        transaction.non_atomic_requests(alias)(view)
     return view
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any, ClassVar, Literal, get_args
 
+from django.core.exceptions import ValidationError
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.models import BaseConstraint, Field, Model
 
@@ -135,6 +136,16 @@ class SameWorkspace(SchemaRule):
         self.field = field
         self.workspace = workspace
         self.parent_workspace = parent_workspace or workspace
+
+    def validate(self, model: Any, instance: Any, exclude: Any = None, using: Any = None) -> None:
+        """Lets a form that sees several workspaces say so, before COMMIT does."""
+        if {self.field, self.workspace} & set(exclude or ()):
+            return
+        if (parent := getattr(instance, self.field, None)) is None:
+            return
+        ours = field_of(model, self.workspace).value_from_object(instance)
+        if ours != field_of(type(parent), self.parent_workspace).value_from_object(parent):
+            raise ValidationError(f"That {self.field} belongs to another workspace.")
 
     def create_sql(self, model: Any, schema_editor: Any) -> Any:
         quote = schema_editor.quote_name

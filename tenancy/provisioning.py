@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.db import connections
+from django.db.backends.base.base import BaseDatabaseWrapper
 
 from tenancy.logins import RESTRICTED_ROLE, inspect_login
 
@@ -20,6 +21,11 @@ FUNCTIONS = """
         RETURN ids::text[];
     END
     $$
+"""
+
+FUTURE_GRANTS = """
+    ALTER DEFAULT PRIVILEGES {verb} SELECT, INSERT, UPDATE, DELETE ON TABLES {to};
+    ALTER DEFAULT PRIVILEGES {verb} USAGE, SELECT ON SEQUENCES {to}
 """
 
 # TRUNCATE is left out because policies do not apply to it.
@@ -46,20 +52,29 @@ MISSING_GRANTS = """
 """
 
 
-def create_functions(using: str, **kwargs: Any) -> None:
-    """Run before any migration, so that a host's migrations need not depend on this app."""
+def before_migrating(using: str, **kwargs: Any) -> None:
+    """Hosts' migrations need not depend on this app, and may open units of work."""
     connection = connections[using]
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute(FUNCTIONS)
+            cursor.execute(FUTURE_GRANTS.format(verb="GRANT", to=f"TO {RESTRICTED_ROLE}"))
+        _grant_rights(connection)
 
 
-def grant_rights(using: str, **kwargs: Any) -> None:
-    """Let the restricted role read and write what this login owns."""
+def after_migrating(using: str, **kwargs: Any) -> None:
     connection = connections[using]
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
-            cursor.execute(MISSING_GRANTS, {"role": RESTRICTED_ROLE})
-            for (grant,) in cursor.fetchall():
-                cursor.execute(grant)
+            # Left in place, they would stop a dump from restoring under another login.
+            cursor.execute(FUTURE_GRANTS.format(verb="REVOKE", to=f"FROM {RESTRICTED_ROLE}"))
+        _grant_rights(connection)
         inspect_login(connection, afresh=True)
+
+
+def _grant_rights(connection: BaseDatabaseWrapper) -> None:
+    """Let the restricted role read and write what this login owns."""
+    with connection.cursor() as cursor:
+        cursor.execute(MISSING_GRANTS, {"role": RESTRICTED_ROLE})
+        for (grant,) in cursor.fetchall():
+            cursor.execute(grant)

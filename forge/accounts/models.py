@@ -1,4 +1,4 @@
-from typing import Any, ClassVar, TypeVar
+from typing import ClassVar, Self, TypeVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.models import PermissionsMixin
@@ -34,7 +34,7 @@ class Account(models.Model):
     kind = models.TextField(choices=Kind.choices, default=Kind.USER, editable=False)
     created_at = models.DateTimeField(db_default=Now(), editable=False)
 
-    objects: ClassVar[AccountManager[Any]] = AccountManager()
+    objects: ClassVar[AccountManager[Self]] = AccountManager()
 
     def __str__(self) -> str:
         return self.login

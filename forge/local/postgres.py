@@ -74,6 +74,7 @@ class Cluster:
             return
         if not (self.folder / "PG_VERSION").exists():
             self._initialize()
+        self.program("pg_ctl")  # A missing one is the first thing to report.
         owner = _unprivileged_user()
         if self.folder.stat().st_uid != (owner.pw_uid if owner else os.geteuid()):
             raise CannotRun(f"{self.folder} was made by another user. Run this as that user.")

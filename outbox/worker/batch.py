@@ -14,7 +14,7 @@ from outbox.worker.crew import Crew
 from outbox.worker.failures import failure_from, is_conflict
 from outbox.worker.plans import Plan, plan_for
 from outbox.worker.queue import Queue
-from outbox.worker.rows import Outcome, Row, failed, held, postponed
+from outbox.worker.rows import Outcome, Row, failed, held, set_back
 
 CONFLICT_RETRIES = 3
 
@@ -73,19 +73,19 @@ class Batch:
     def _try(self, steps: Sequence[Step], idle: Sequence[Item] = ()) -> bool:
         """Commit the steps, or else blame an event if it is clear which one failed."""
         for _ in range(CONFLICT_RETRIES):
-            setback = self.consuming.commit(steps, idle)
-            if setback is None:
+            rollback = self.consuming.commit(steps, idle)
+            if rollback is None:
                 return True
-            if not is_conflict(setback.error):
+            if not is_conflict(rollback.error):
                 break
-        assert setback is not None
-        if setback.step and len(setback.step.items) == 1:
-            self._blame(setback.step.consumer, setback.step.items[0], setback.error)
+        assert rollback is not None
+        if rollback.step and len(rollback.step.items) == 1:
+            self._blame(rollback.step.consumer, rollback.step.items[0], rollback.error)
         return False
 
     def _blame(self, consumer: Consumer, item: Item, error: BaseException) -> None:
         if is_conflict(error):
-            item.conflicted = item.skipped = True
+            item.conflict, item.skipped = failure_from(error, consumer.name), True
         else:
             item.failures += (failure_from(error, consumer.name),)
 
@@ -113,8 +113,8 @@ class Batch:
     def _outcome(self, item: Item) -> Outcome:
         if item.failures:
             return failed(item.row, item.failures, self.queue.retries_for(item.row.name))
-        if item.conflicted:
-            return postponed(item.row, delay=1)
+        if item.conflict:
+            return set_back(item.row, item.conflict, self.queue.retries_for(item.row.name))
         if item.plan.waits_for and item.is_done_here(item.done):
             return held(item.row, item.plan.waits_for)
         return self.queue.released(item.row)

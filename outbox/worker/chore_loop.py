@@ -1,97 +1,53 @@
-"""Upkeep: recover dead workers' rows, make parked rows ready, and prune."""
+"""Pruning and the hosts' chores, in a thread of their own so that a slow one delays nothing."""
 
-from collections.abc import Callable, Sequence
 from functools import partial
 from time import monotonic
 
-from django.db.transaction import on_commit
-
 from outbox import conf, registry, tallies
 from outbox.housekeeping import BATCH, Chore
-from outbox.models import State
-from outbox.worker.claiming_loop import ClaimingLoop
 from outbox.worker.crew import Crew
 from outbox.worker.failures import is_conflict, is_outage
 from outbox.worker.journal import logger
-from outbox.worker.loop import POLL, Loop
+from outbox.worker.loop import BREATHER, Loop
 from outbox.worker.queue import Queue, event_queue, job_queue
-from outbox.worker.rows import Outcome
 
-HOUSEKEEPING_EVERY = 60.0
-BREATHER = 0.02
+EVERY = 60.0
 
 
 class ChoreLoop(Loop):
-    def __init__(self, crew: Crew, loops: Sequence[ClaimingLoop]) -> None:
+    def __init__(self, crew: Crew) -> None:
         super().__init__(crew, "chores")
-        self._loops = loops
-        self.queues = [event_queue(crew.database), job_queue(crew.database)]
-        self._chores: dict[str, Callable[[], bool]] = {
-            **{f"prune {queue.noun}s": partial(prune, queue) for queue in self.queues},
+        self._chores: dict[str, Chore] = {
+            "prune events": partial(prune, event_queue(crew.database)),
+            "prune jobs": partial(prune, job_queue(crew.database)),
             "prune tallies": partial(tallies.prune, crew.database),
             **registry.chores,
         }
         self._due_at = dict.fromkeys(self._chores, 0.0)
 
     def step(self) -> float:
-        more = self.make_rows_ready() | self.keep_house()
-        return BREATHER if more else POLL
-
-    def make_rows_ready(self) -> bool:
-        """Return whether there may be more."""
-        self.crew.selection.read_pauses(self.crew.database)
-        with self.queues[0].transaction(statement_timeout="0"):
-            if self.crew.lease.is_steady:
-                self._recover_dead_workers()
-            counts = {loop: self._unpark(loop.queue) for loop in self._loops}
-        for loop, count in counts.items():
-            if count:
-                loop.awake.set()
-        return any(count >= BATCH for count in counts.values())
-
-    def _unpark(self, queue: Queue) -> int:
-        count = 0
-        for (need,) in queue.fetch("parked", {}):
-            if not need or self.crew.selection.provides(need):
-                state = State.HELD if need else State.SCHEDULED
-                count += queue.execute(
-                    "make_ready", {"waits_for": need, "limit": BATCH}, state=state
-                )
-        return count
-
-    def _recover_dead_workers(self) -> None:
-        grace = self.crew.lease.seconds / 2
-        dead = [pk for (pk,) in self.queues[0].fetch("remove_dead_workers", {"grace": grace})]
-        if dead:
-            recovered = {q: q.recover(dead, crashed=True, blame=True) for q in self.queues}
-            on_commit(partial(self._announce, dead, recovered), self.crew.database)
-
-    def _announce(self, dead: list[int], recovered: dict[Queue, list[Outcome]]) -> None:
-        for queue, outcomes in recovered.items():
-            self.crew.journal.settled(queue, outcomes)
-        logger.warning(
-            "Worker %s stopped renewing its lease; recovered %d events and %d jobs",
-            ", ".join(map(str, dead)),
-            *map(len, recovered.values()),
+        return (
+            BREATHER
+            if self.do_chores()
+            else max(BREATHER, min(self._due_at.values()) - monotonic())
         )
-        for loop in self._loops:
-            loop.expect_suspects()
 
-    def keep_house(self) -> bool:
+    def do_chores(self) -> bool:
         """Do a batch of each chore that is due, and return whether any has more."""
         for name, chore in self._chores.items():
-            if monotonic() >= self._due_at[name] and not self._do(name, chore):
-                self._due_at[name] = monotonic() + HOUSEKEEPING_EVERY
+            if monotonic() >= self._due_at[name] and not _do(name, chore):
+                self._due_at[name] = monotonic() + EVERY
         return monotonic() >= min(self._due_at.values())
 
-    def _do(self, name: str, chore: Chore) -> bool:
-        try:
-            return chore()
-        except Exception as error:
-            if is_outage(error) or is_conflict(error):
-                raise
-            logger.exception("The chore %r failed", name)
-            return False
+
+def _do(name: str, chore: Chore) -> bool:
+    try:
+        return chore()
+    except Exception as error:
+        if is_outage(error) or is_conflict(error):
+            raise
+        logger.exception("The chore %r failed", name)
+        return False
 
 
 def prune(queue: Queue) -> bool:

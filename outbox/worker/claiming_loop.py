@@ -16,7 +16,7 @@ PATIENCE = 3.0
 
 
 class ClaimingLoop(Loop):
-    def __init__(self, crew: Crew, queue: Queue, ready: Rota, suspects: Rota) -> None:
+    def __init__(self, crew: Crew, queue: Queue, ready: Sequence[Rota], suspects: Rota) -> None:
         super().__init__(crew, f"{queue.noun}s")
         self.queue = queue
         self.ready = ready
@@ -32,6 +32,9 @@ class ClaimingLoop(Loop):
     def stuck(self) -> list[Outcome]:
         """Return what is to become of rows whose work will not return. Any thread may ask."""
         raise NotImplementedError
+
+    def needs_restart(self) -> bool:
+        return bool(self.stuck())
 
     def keep_alive(self) -> None:
         """Called by the supervisor on each tick."""
@@ -94,7 +97,11 @@ class ClaimingLoop(Loop):
 
     def rest(self, *, blocked: bool = False, busy: bool = False) -> float:
         """Return how long to sleep after a step that found nothing to claim."""
-        if blocked or self.waiting_suspect or self.ready.contended or self.suspects.contended:
+        if (
+            blocked
+            or self.waiting_suspect
+            or any(r.contended for r in (*self.ready, self.suspects))
+        ):
             return SOON
         if not busy:
             self.idle_since = self.stepped_at
@@ -102,4 +109,4 @@ class ClaimingLoop(Loop):
                 self.crew.attention.set()
         if self.stepped_at < self._look_until:
             return wakeups.GAP / 2
-        return min(POLL, max(SOON, self.ready.throttled_for))
+        return min(POLL, max(SOON, min(rota.throttled_for for rota in self.ready)))

@@ -1,6 +1,7 @@
 """The worker's database connections: one for each of its own threads, and a few for all jobs."""
 
 from contextlib import suppress
+from random import uniform
 from threading import Semaphore
 from time import monotonic
 from typing import Any
@@ -13,7 +14,7 @@ from psycopg.pq import TransactionStatus
 
 from outbox.running import off_the_clock
 
-JOB_CONNECTIONS = 5
+JOB_CONNECTIONS = 4
 TRUSTED_WHILE_IDLE_FOR = 1.0
 
 # Without these, a server that vanishes leaves a statement waiting for hours.
@@ -109,7 +110,11 @@ class Borrower(BaseDatabaseWrapper):
 
     def get_new_connection(self, conn_params: Any) -> Any:
         with off_the_clock():
-            self.lender.slots.acquire()
+            # Jobs that hold one database and want another could wait on each other for ever.
+            others = connections.all(initialized_only=True)
+            holds_another = any(each.connection is not None for each in others)
+            if not self.lender.slots.acquire(timeout=uniform(0.5, 2) if holds_another else None):
+                raise psycopg.OperationalError(f"Other jobs hold every connection to {self.alias}.")
             try:
                 return self.lender.take_idle() or super().get_new_connection(conn_params)
             except BaseException:

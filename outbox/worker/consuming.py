@@ -2,13 +2,14 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from dataclasses import dataclass
+from functools import partial
 from time import monotonic
 from typing import Any, NamedTuple
 
-from django.db import connections, transaction
+from django.db import connections
 
 from outbox.capabilities import WORK
 from outbox.consumers import Consumer, Envelope
@@ -42,7 +43,7 @@ class Item:
     envelope: Envelope[Any] | None = None
     failures: tuple[Failure, ...] = ()
     skipped: bool = False  # A consumer never got to it, so the later ones must wait too.
-    conflicted: bool = False
+    conflict: Failure | None = None
     finished: bool = False
 
     def has_failed(self, consumer: Consumer) -> bool:
@@ -60,7 +61,7 @@ class Step(NamedTuple):
     items: Sequence[Item]
 
 
-class Setback(NamedTuple):
+class Rollback(NamedTuple):
     error: BaseException
     step: Step | None  # The narrowest part of the work that is known to hold the cause.
 
@@ -79,26 +80,22 @@ class Consuming:
         self.connection = connections[crew.database]
         self.call: Call | None = None
 
-    def commit(self, steps: Sequence[Step], idle: Sequence[Item]) -> Setback | None:
+    def commit(self, steps: Sequence[Step], idle: Sequence[Item]) -> Rollback | None:
         """Run the steps and commit. `idle` events need no consumer, and are only finished."""
         workspaces = frozenset([item.row.workspace for step in steps for item in step.items])
         timeout = max((step.consumer.timeout for step in steps), default=30)
         tuning = frozen_worker_guard() | {"statement_timeout": milliseconds(timeout)}
         progress = {item: item.done for item in idle}
-        committed: list[bool] = []
         try:
             with relay(workspaces, self.crew.database, tuning) as baton:
-                transaction.on_commit(lambda: committed.append(True), self.crew.database)
                 self._run_all(steps, baton, progress)
                 baton.hand_to_capability(WORK, PLANNER)
                 finished = self._record(progress)
         except BaseException as error:
-            if not committed:
-                if isinstance(error, LeaseLost | IsolationNotInForce) or is_outage(error):
-                    raise
-                only_step = steps[0] if len(steps) == 1 else None
-                return Setback(error, self.call.step if self.call else only_step)
-            logger.error("A consumer's on_commit hook raised %s", type(error).__name__)
+            if isinstance(error, LeaseLost | IsolationNotInForce) or is_outage(error):
+                raise
+            only_step = steps[0] if len(steps) == 1 else None
+            return Rollback(error, self.call.step if self.call else only_step)
         finally:
             self.call = None
 
@@ -152,7 +149,10 @@ class Consuming:
         # In a copy, so that a language or a time zone that it activates goes no further.
         context = copy_context()
         context.run(running_event.set, event)
+        hooks = len(connection.run_on_commit)
         context.run(consumer.function, argument)
+        if len(connection.run_on_commit) > hooks:
+            _contain_hooks(connection.run_on_commit, hooks, step)
 
         ended_at = monotonic()
         if ended_at - started_at > consumer.timeout:
@@ -183,3 +183,19 @@ class Consuming:
             if ours < len(rows):
                 raise LeaseLost
         return finished
+
+
+def _contain_hooks(hooks: list[Any], start: int, step: Step) -> None:
+    """Django drops every later commit hook when one raises, and those are other tenants'."""
+
+    def run(hook: Callable[[], None]) -> None:
+        try:
+            hook()
+        except BaseException as error:
+            row = step.items[0].row
+            logger.error(
+                "event=%d workspace=%s consumer=%s error=%s in an on_commit hook",
+                *(row.id, row.workspace, step.consumer.name, type(error).__name__),
+            )
+
+    hooks[start:] = [(ids, partial(run, hook), robust) for ids, hook, robust in hooks[start:]]

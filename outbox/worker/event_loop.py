@@ -24,7 +24,7 @@ BATCH_BYTES = 8 * 1024 * 1024
 class EventLoop(ClaimingLoop):
     def __init__(self, crew: Crew) -> None:
         queue = event_queue(crew.database)
-        super().__init__(crew, queue, Rota(queue, State.READY), Rota(queue, State.SUSPECT))
+        super().__init__(crew, queue, [Rota(queue, State.READY)], Rota(queue, State.SUSPECT))
         self.batch: Batch | None = None
         self._size = FIRST_BATCH
         self._consuming_at = 0.0
@@ -62,7 +62,7 @@ class EventLoop(ClaimingLoop):
     def _consume_ready(self) -> bool:
         # If a crash of the server loses this claim, the fence refuses what was done under it.
         with self.queue.transaction(synchronous_commit="off"):
-            rows = self.ready.claim(self.crew.lease.worker_id, self._size)
+            rows = self.ready[0].claim(self.crew.lease.worker_id, self._size)
         if rows:
             started = monotonic()
             self._consume(rows)

@@ -5,7 +5,7 @@ import traceback
 from threading import Thread
 from typing import Any, NamedTuple
 
-from django.db import Error, InterfaceError, OperationalError
+from django.db import Error, OperationalError
 
 from outbox.errors import PermanentError
 from tenancy.commit import sqlstate
@@ -71,7 +71,7 @@ def timeout_failure(timeout: float, stuck: Thread | None = None, consumer: str =
 
 def is_outage(error: BaseException) -> bool:
     """Whether the database failed, rather than the code that was using it."""
-    if isinstance(error, OutcomeUnknown | InterfaceError):
+    if isinstance(error, OutcomeUnknown):
         return True
     if not isinstance(error, Error):
         return False

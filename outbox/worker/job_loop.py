@@ -12,22 +12,26 @@ from outbox.worker.failures import failure_from, is_conflict, is_outage, timeout
 from outbox.worker.job_rota import JobRota
 from outbox.worker.job_threads import Flight, JobThreads
 from outbox.worker.queue import job_queue
-from outbox.worker.rows import Outcome, Row, failed, postponed
-
-RETRY_AFTER_OUTAGE = 2.0
+from outbox.worker.rows import Outcome, Row, failed, postponed, set_back
 
 
 class JobLoop(ClaimingLoop):
     def __init__(self, crew: Crew, concurrency: int) -> None:
         queue = job_queue(crew.database)
-        ready = JobRota(queue, State.READY, crew.selection)
-        super().__init__(crew, queue, ready, JobRota(queue, State.SUSPECT, crew.selection))
+        names = {name for name in registry.jobs if f"job {name}" in crew.selection.handles}
+        # A job with a worker_limit goes round its own lanes, at its own pace.
+        capped = {name for name in names if registry.jobs[name].worker_limit}
+        groups = [group for group in (*({name} for name in capped), names - capped) if group]
+        self._rotas = deque(JobRota(queue, State.READY, crew.selection, each) for each in groups)
+        suspects = JobRota(queue, State.SUSPECT, crew.selection, names)
+        super().__init__(crew, queue, list(self._rotas), suspects)
         self.threads = JobThreads(crew.database, self._land)
         self.flights: set[Flight] = set()
         self._concurrency = concurrency
         self._landed: deque[Flight] = deque()
         self._suspect: Flight | None = None
         self._flying_alone = False
+        self._spared: set[Flight] | None = None
 
     def is_finished(self) -> bool:
         return self.crew.stopping.is_set() and not self.flights
@@ -57,7 +61,7 @@ class JobLoop(ClaimingLoop):
             if self._suspect is None and self.suspects_are_due():
                 suspect = self.claim_suspect()
             if suspect is None:
-                rows = self.ready.claim(self.crew.lease.worker_id, room)
+                rows = self._claim_ready(room)
         for row in self.without_paused([suspect] if suspect else []):
             if self.queue.must_run_alone(row):
                 self.waiting_suspect = row
@@ -65,6 +69,17 @@ class JobLoop(ClaimingLoop):
                 [self._suspect] = self._start([row])
         self._start(self.without_paused(rows))
         return bool(suspect or rows)
+
+    def _claim_ready(self, room: int) -> list[Row]:
+        rows: list[Row] = []
+        self._rotas.rotate()
+        for rota in self._rotas:
+            limit, job = room - len(rows), registry.jobs[min(rota.names)]
+            if job.worker_limit:
+                limit = min(limit, job.worker_limit - sum(f.job is job for f in self.flights))
+            if limit > 0:
+                rows += rota.claim(self.crew.lease.worker_id, limit)
+        return rows
 
     def _start(self, rows: list[Row]) -> list[Flight]:
         flights = [Flight(row, registry.jobs[row.name]) for row in rows]
@@ -124,6 +139,14 @@ class JobLoop(ClaimingLoop):
             if each.overrun() > PATIENCE
         ]
 
+    def needs_restart(self) -> bool:
+        """Work goes on until the jobs that were running when one got stuck have had their time."""
+        if not self.stuck():
+            self._spared = None
+            return False
+        self._spared = self.flights.copy() if self._spared is None else self._spared
+        return all(flight.overrun() > PATIENCE for flight in self._spared & self.flights.copy())
+
     def is_worth_waiting_for(self) -> bool:
         flights = self.flights.copy()
         all_stuck = flights and all(flight.overrun() > PATIENCE for flight in flights)
@@ -136,7 +159,7 @@ def _outcome(flight: Flight) -> Outcome | None:
     if isinstance(error, RetryLater):
         return postponed(row, error.seconds)
     if error and (is_outage(error) or is_conflict(error)):
-        return postponed(row, RETRY_AFTER_OUTAGE if is_outage(error) else 0)
+        return set_back(row, failure_from(error), job.retries)
     if error:
         return failed(row, [failure_from(error)], job.retries)
     if flight.seconds and flight.seconds > job.timeout:

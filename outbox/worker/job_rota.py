@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Collection
 
 from outbox import registry
 from outbox.models import State
@@ -19,8 +20,11 @@ BURST = 0.1
 class JobRota(Rota):
     claimable = query("no_twin_is_running")
 
-    def __init__(self, queue: Queue, state: State, selection: Selection) -> None:
-        super().__init__(queue, state)
+    def __init__(
+        self, queue: Queue, state: State, selection: Selection, names: Collection[str]
+    ) -> None:
+        super().__init__(queue, state, f"{min(names)} " if len(names) == 1 else "")
+        self.names = names
         self.selection = selection
         self._rate_limited: set[str] = set()
 
@@ -35,7 +39,7 @@ class JobRota(Rota):
 
     def room_in(self, lanes: list[str], limit: int) -> dict[str, int]:
         """Lock first, then count in a new statement, which sees the last holder's claim."""
-        ours = [lane for lane in lanes if self.selection.provides(f"job {_job_name(lane)}")]
+        ours = [lane for lane in lanes if self._runs(_job_name(lane))]
         if not ours:
             return {}
         locked = [lane for (lane,) in self.queue.fetch("lock_lanes", {"lanes": json.dumps(ours)})]
@@ -46,6 +50,9 @@ class JobRota(Rota):
             params = {"lanes": json.dumps(limited), "burst": BURST}
             room |= {row[0]: self._room(*row) for row in self.queue.fetch("lane_limits", params)}
         return {lane: free for lane, free in room.items() if free > 0}
+
+    def _runs(self, name: str) -> bool:
+        return name in self.names and self.selection.provides(f"job {name}")
 
     def _room(
         self, lane: str, running: int, concurrency: int | None, interval: float | None, slack: float

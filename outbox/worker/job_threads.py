@@ -4,7 +4,8 @@ from collections.abc import Callable
 from contextvars import copy_context
 from dataclasses import dataclass
 from queue import SimpleQueue
-from threading import Thread, current_thread
+from threading import Lock, Thread, current_thread
+from time import monotonic, sleep, thread_time
 
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
@@ -15,6 +16,9 @@ from outbox.worker.connections import Pool, discard_connections, own_connection
 from outbox.worker.rows import Row
 from tenancy.context import use_database
 from tenancy.errors import TransactionAborted
+
+LIGHT = 0.005  # Seconds of processor time in one run.
+CONTENDED = 0.025  # About what two computing threads cause.
 
 
 @dataclass(slots=True, eq=False)
@@ -42,6 +46,8 @@ class JobThreads:
         self._pools = [Pool(a) for a in connections if connections[a].vendor == "postgresql"]
         self._flights: SimpleQueue[Flight | None] = SimpleQueue()
         self._count = 0
+        self._admission = Lock()
+        self._is_light: dict[Job[...], bool] = {}
 
     def start(self, flights: list[Flight], in_flight: int) -> None:
         """Start each at once: there is always a thread for every job in flight."""
@@ -61,8 +67,13 @@ class JobThreads:
         with use_database(self._database):
             borrowers = self._borrowers()
             while flight := self._flights.get():
+                self._wait_for_processor(flight.job)
+                cpu_before = thread_time()
                 # In a copy, so that a language or a time zone that it activates goes no further.
                 copy_context().run(_fly, flight)
+                self._is_light[flight.job] = thread_time() - cpu_before < LIGHT
+                for borrower in borrowers:
+                    borrower.queries_log.clear()
                 if any(borrower.connection is not None for borrower in borrowers):
                     if any(borrower.in_atomic_block for borrower in borrowers):
                         flight.error = TransactionAborted("The job left a transaction open.")
@@ -70,10 +81,25 @@ class JobThreads:
                     borrowers = self._borrowers()
                 self._land(flight)
 
+    def _wait_for_processor(self, job: Job[...]) -> None:
+        """Threads share one core. Hundreds of computing jobs at once would all time out."""
+        if self._is_light.get(job):
+            return
+        with self._admission:
+            while not self._is_light.get(job) and _delay_in_regaining_the_gil() > CONTENDED:
+                sleep(CONTENDED)
+
     def _borrowers(self) -> list[BaseDatabaseWrapper]:
         for pool in self._pools:
             own_connection(pool.alias, pool.wrapper)
         return [connections[pool.alias] for pool in self._pools]
+
+
+def _delay_in_regaining_the_gil() -> float:
+    started = monotonic()
+    for _ in range(3):
+        sleep(0)
+    return monotonic() - started
 
 
 def _fly(flight: Flight) -> None:

@@ -12,6 +12,7 @@ from tenancy.context import use_database
 from tenancy.errors import OutcomeUnknown
 
 POLL = 1.0
+BREATHER = 0.02  # Between batches of background work.
 STALL = 300.0  # No step of the worker's own takes this many seconds.
 
 

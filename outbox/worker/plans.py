@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from outbox import registry
 from outbox.consumers import Consumer
-from outbox.worker.selection import Selection
+from outbox.worker.selection import Selection, pause_for
 
 
 class Plan(NamedTuple):
@@ -32,4 +32,5 @@ def plan_for(
             missing.append(need)
         elif name in known:  # Otherwise it has been retired.
             todo.append(known[name])
+    missing.sort(key=lambda need: pause_for(need) in selection.paused)  # Those can wait.
     return Plan(finished, tuple(todo), missing[0] if missing else "")

@@ -10,7 +10,7 @@ from outbox.worker.queue import Queue
 from outbox.worker.rows import Row
 
 LANES_PER_CLAIM = 100
-AFTER_EVERY_LANE = "\U0010ffff"  # Not printable, so no lane starts with it.
+LAST_CHARACTER = "\U0010ffff"  # Not printable, so it is in no name.
 RESCAN_EVERY = 1.0
 
 
@@ -19,13 +19,16 @@ class Rota:
 
     claimable = "true"
 
-    def __init__(self, queue: Queue, state: State) -> None:
+    def __init__(self, queue: Queue, state: State, prefix: str = "") -> None:
+        """With `prefix`, it serves only the lanes whose names start so."""
+        self.prefix = prefix
+        self._top = prefix + LAST_CHARACTER
         self.queue = queue
         self.state = state
         # There may be rows that this claim could not get at, so look again soon.
         self.contended = False
         self.throttled_for = inf  # Seconds until a rate limit lets the next row start.
-        self._before = AFTER_EVERY_LANE
+        self._before = self._top
         # Where each busy lane's last claim ended. Starting there skips the index entries of
         # processed rows. A row that commits late lands behind it, so they are often forgotten.
         self._floors: dict[str, float] = {}
@@ -38,7 +41,7 @@ class Rota:
             self._floors.clear()
             self._rescan_at = monotonic() + RESCAN_EVERY
         while True:
-            thorough = self._before == AFTER_EVERY_LANE and not self._floors
+            thorough = self._before == self._top and not self._floors
             if rows := self._finish_round(worker, limit):
                 return rows
             if thorough:
@@ -51,17 +54,17 @@ class Rota:
 
     def _finish_round(self, worker: int, limit: int) -> list[Row]:
         while True:
-            params = {"before": self._before, "limit": LANES_PER_CLAIM}
+            params = {"before": self._before, "prefix": self.prefix, "limit": LANES_PER_CLAIM}
             lanes = [lane for (lane,) in self.queue.fetch("next_lanes", params, state=self.state)]
             room = self.room_in(lanes, limit) if lanes else {}
             served = list(room)[:limit]
             if len(served) < len(room):
                 self._before = served[-1]
             else:
-                self._before = lanes[-1] if len(lanes) == LANES_PER_CLAIM else AFTER_EVERY_LANE
+                self._before = lanes[-1] if len(lanes) == LANES_PER_CLAIM else self._top
             shares = {lane: min(room[lane], limit // len(served)) for lane in served}
             rows = self._take(worker, shares) if shares else []
-            if rows or self._before == AFTER_EVERY_LANE:
+            if rows or self._before == self._top:
                 return rows
 
     def _take(self, worker: int, shares: dict[str, int]) -> list[Row]:

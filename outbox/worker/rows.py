@@ -1,5 +1,6 @@
 """A leased row, and the ways in which its lease can end short of success."""
 
+import random
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -7,6 +8,8 @@ from typing import Any, NamedTuple
 from outbox.models import State
 from outbox.retries import RetryPolicy
 from outbox.worker.failures import Failure
+
+FREE_SETBACKS = 20
 
 
 class Row(NamedTuple):
@@ -20,6 +23,7 @@ class Row(NamedTuple):
     payload: str
     attempts: int
     crashes: int
+    setbacks: int
     due: float
     created_at: datetime
     key: str | None = None
@@ -37,9 +41,11 @@ class Outcome(NamedTuple):
     delay: float | None = None  # None keeps the row's place in its lane.
     waits_for: str = ""
     failures: Sequence[Failure] = ()
+    setback: Failure | None = None  # Shown as the last error, but costs no attempt.
 
     def as_record(self) -> dict[str, Any]:
         attempts = self.row.attempts + bool(self.failures)
+        shown = self.failures[0] if self.failures else self.setback
         return {
             "id": self.row.id,
             "worker": self.row.worker,
@@ -48,8 +54,9 @@ class Outcome(NamedTuple):
             "crashes": self.crashes,
             "attempts": attempts,
             "delay": self.delay,
-            "summary": self.failures[0].summary if self.failures else None,
-            "cause": self.failures[0].cause if self.failures else None,
+            "setbacks": self.row.setbacks + 1 if self.setback else 0,
+            "summary": shown and shown.summary,
+            "cause": shown and shown.cause,
             "errors": [failure.as_record(attempts) for failure in self.failures],
         }
 
@@ -60,6 +67,14 @@ def failed(row: Row, failures: Sequence[Failure], retries: RetryPolicy) -> Outco
     if delay is None or any(failure.permanent for failure in failures):
         return Outcome(row, State.SET_ASIDE, crashes=0, delay=0, failures=failures)
     return Outcome(row, State.SCHEDULED, crashes=0, delay=delay, failures=failures)
+
+
+def set_back(row: Row, failure: Failure, retries: RetryPolicy) -> Outcome:
+    """An outage or a deadlock is free, unless this row meets one every time, for ten minutes."""
+    if row.setbacks >= FREE_SETBACKS:
+        return failed(row, [failure], retries)
+    delay = min(2**row.setbacks - 1, 45) * random.uniform(0.8, 1.2)
+    return Outcome(row, State.SCHEDULED, crashes=0, delay=delay, setback=failure)
 
 
 def postponed(row: Row, delay: float) -> Outcome:

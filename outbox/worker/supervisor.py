@@ -2,10 +2,11 @@
 
     events     claims batches and runs consumers          event_loop, batch, consuming
     jobs       claims jobs and records their outcomes     job_loop, job_threads
-    chores     recovers, unparks and prunes rows          chore_loop
+    upkeep     recovers and unparks rows                  upkeep_loop
+    chores     prunes                                     chore_loop
     listener   turns NOTIFY into a wake-up                listener
 
-Each has one connection, as this thread does, and the jobs share five: ten in all.
+Each has one connection, as this thread does, and the jobs share four: ten in all.
 """
 
 import resource
@@ -29,6 +30,7 @@ from outbox.worker.lease import Lease
 from outbox.worker.listener import Listener
 from outbox.worker.loop import POLL, Loop
 from outbox.worker.selection import Selection
+from outbox.worker.upkeep_loop import UpkeepLoop
 from tenancy.context import use_database
 from tenancy.errors import IsolationNotInForce, OutcomeUnknown
 
@@ -56,9 +58,11 @@ class Supervisor:
         self.on_tick = on_tick
         self.loops: list[ClaimingLoop] = [EventLoop(crew)] if selection.events else []
         self.loops += [JobLoop(crew, concurrency)] if selection.jobs else []
-        self.chores = ChoreLoop(crew, self.loops)
+        self.upkeep, self.chores = UpkeepLoop(crew, self.loops), ChoreLoop(crew)
         self.listener = Listener(crew, self.loops)
-        self.threads: list[Loop] = [*self.loops] if once else [*self.loops, self.chores]
+        self.threads: list[Loop] = (
+            [*self.loops] if once else [*self.loops, self.upkeep, self.chores]
+        )
         self._tick_length = min(POLL, crew.lease.seconds / 10)
         self._signalled = False
 
@@ -91,7 +95,7 @@ class Supervisor:
     def _start(self) -> None:
         _allow_many_sockets()
         if self.crew.once:
-            while self.chores.make_rows_ready():
+            while self.upkeep.make_rows_ready():
                 self._heartbeat()
         else:
             self.listener.start()
@@ -103,12 +107,12 @@ class Supervisor:
     def _supervise(self) -> None:
         while not self._should_stop():
             self._tick(self._tick_length)
-            if any(loop.stuck() for loop in self.loops):
+            if any(loop.needs_restart() for loop in self.loops):
                 self.crew.abort(WorkerFailed("A consumer or a job is stuck past its timeout."))
             elif stalled := [thread.name for thread in self.threads if thread.is_stalled()]:
                 self.crew.abort(WorkerFailed(f"The {stalled[0]} thread has stopped moving."))
             elif self.crew.once and self._is_drained():
-                while self.chores.keep_house() and not self._should_stop():
+                while self.chores.do_chores() and not self._should_stop():
                     self._heartbeat()
                 return
             else:
@@ -181,7 +185,7 @@ class Supervisor:
         worker = [self.crew.lease.worker_id]
         for loop in self.loops:
             loop.settle(loop.stuck())
-        with self.chores.queues[0].transaction(statement_timeout="5s"):
+        with self.upkeep.queues[0].transaction(statement_timeout="5s"):
             self.crew.lease.end()
             for loop in self.loops:
                 if loop.may_hold_rows():
@@ -215,6 +219,10 @@ def _allow_many_sockets() -> None:
 @contextmanager
 def _own_connection(alias: str) -> Iterator[None]:
     original = connections[alias]
+    if original.in_atomic_block:
+        raise WorkerFailed(
+            "A worker sees only what is committed, so it cannot run in a transaction."
+        )
     original.close()
     own_connection(alias)
     try:

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from outbox import registry
 from outbox.consumers import batch_consumer, consumer, retire_consumer
 from outbox.events import Event, publish
-from outbox.models import OutboxEvent, OutboxJob
+from outbox.models import OutboxEvent, OutboxJob, Pause
 from outbox.retries import EVENT_RETRIES
 from outbox.worker import consuming
 from tenancy.maintenance import maintenance
@@ -23,7 +23,7 @@ from tests.factories import NoteFactory
 from tests.lab.events import Poked
 from tests.lab.jobs import errand
 from tests.lab.models import Note, Reply, Trace
-from tests.support.basics import everywhere, sql
+from tests.support.basics import everywhere, sql, unguarded_sql
 from tests.support.queue import (
     all_processed,
     change_rows,
@@ -181,8 +181,9 @@ def test_a_swallowed_sql_error_is_blamed_on_its_own_event():
         lambda: transaction.atomic().__enter__(),
         lambda: transaction.set_rollback(True),
         lambda: exit(3),
+        lambda: (cursor := connection.cursor(), cursor.close(), cursor.execute("SELECT")),
     ],
-    ids=["left open", "marked for rollback", "SystemExit"],
+    ids=["left open", "marked for rollback", "SystemExit", "closed cursor"],
 )
 def test_a_consumer_cannot_take_its_batch_down(misdeed):
     consumer(Poked, name="test.rogue")(lambda event: event.payload.number == 1 and misdeed())
@@ -192,11 +193,30 @@ def test_a_consumer_cannot_take_its_batch_down(misdeed):
     assert traces() == [0, 1, 2]
 
 
-def test_a_failing_commit_hook_does_not_repeat_the_consumer():
-    consumer(Poked, name="test.hook")(lambda event: transaction.on_commit(lambda: 1 / 0))
+def test_a_failing_commit_hook_neither_repeats_the_consumer_nor_drops_other_hooks():
+    ran = []
+
+    @consumer(Poked, name="test.hook")
+    def hook(event):
+        transaction.on_commit(lambda: ran.append(1 / event.payload.number))
+
     poke("", "")
     drain()
-    assert (traces(), all_processed()) == ([0, 1], True)
+    assert (traces(), all_processed(), ran) == ([0, 1], True, [1])
+
+
+def test_a_deferred_triggers_refusal_is_the_events_own_error():
+    unguarded_sql("""
+        CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''no''; END';
+        CREATE CONSTRAINT TRIGGER refuse AFTER INSERT ON lab_trace INITIALLY DEFERRED
+        FOR EACH ROW WHEN (NEW.number = 1) EXECUTE FUNCTION refuse()
+    """)
+    try:
+        poke("", "", "")
+        drain()
+    finally:
+        sql("DROP FUNCTION refuse CASCADE")
+    assert ([event.attempts for event in everywhere(OutboxEvent)], traces()) == ([0, 1, 0], [0, 2])
 
 
 def test_each_consumer_sees_only_its_own_workspace_even_after_a_nested_rollback():
@@ -354,3 +374,12 @@ def test_only_and_skip_divide_the_consumers_between_workers():
     assert (traces(), traces("search"), states(OutboxEvent)) == ([0], [], {"held": 1})
     drain("--only", "search.index")
     assert (traces(), traces("search"), all_processed()) == ([0], [0], True)
+
+
+def test_a_paused_consumer_does_not_block_one_that_another_worker_runs():
+    consumer(Poked, name="search.index")(lambda event: leave_trace(event, "search"))
+    Pause.objects.create(kind="consumer", name="lab.trace")
+    poke("")
+    drain("--only", "lab.trace")
+    drain("--only", "search.index")
+    assert (traces(), traces("search")) == ([], [0])

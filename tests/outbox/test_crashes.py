@@ -144,9 +144,11 @@ def test_a_consumer_that_never_returns_fails_and_the_worker_exits(processes):
 
 def test_a_job_that_never_returns_fails_and_the_worker_exits_after_the_rest(processes):
     send_errand("wait:never", job=rushed_errand)
-    send_errand("wait:go")
-    worker = processes.worker()
-    wait_until(lambda: "is stopping" in worker.log)
+    send_errand("sleep:5 mark:outlasted wait:go")
+    worker = processes.worker("--grace=0.1")
+    wait_until(lambda: marks("outlasted"))
+    poke("")
+    wait_until(all_processed)  # Events still flow, past the timeout and the grace period.
     mark("go")
     assert worker.wait() == 1
     stuck, other = everywhere(OutboxJob)

@@ -14,6 +14,7 @@ from outbox.batching import in_batches
 from outbox.errors import RetryLater
 from outbox.jobs import current_job, enqueue_many, job
 from outbox.models import OutboxEvent, OutboxJob
+from outbox.worker import rows
 from tenancy.transaction import unit_of_work
 from tests.lab.jobs import errand, rushed_errand
 from tests.lab.models import Org, Trace
@@ -262,3 +263,86 @@ def test_once_ends_with_a_summary():
     output = StringIO()
     call_command("drain_outbox", "--once", stdout=output)
     assert "Events: 1 processed, 1 failed. Jobs: 0 processed, 1 set aside." in output.getvalue()
+
+
+def test_a_batched_call_inside_a_transaction_is_refused():
+    @job(name="test.nested")
+    def nested():
+        with unit_of_work("a"):
+            in_batches(list)(1)
+
+    enqueue(nested)
+    drain()
+    assert "outside any transaction" in only(OutboxJob).last_error
+
+
+def test_a_job_that_always_deadlocks_is_free_for_a_while_and_then_fails(monkeypatch):
+    monkeypatch.setattr(rows, "FREE_SETBACKS", 2)
+    enqueue(job(name="test.loser")(lambda: sql("DO 'BEGIN RAISE deadlock_detected; END'")))
+    seen = []
+    for _ in range(3):
+        drain()
+        skip_backoff()
+        seen.append((only(OutboxJob).attempts, only(OutboxJob).cause))
+    assert seen == [(0, "OperationalError"), (0, "OperationalError"), (1, "OperationalError")]
+
+
+@pytest.mark.django_db(transaction=True, databases=["default", "shard"])
+def test_jobs_that_cross_two_databases_in_both_directions_do_not_wedge_the_pool():
+    holding = Barrier(8)
+
+    @job(name="test.cross")
+    def cross(*, first: str, second: str):
+        with unit_of_work("a", using=first):
+            if not holding.broken:
+                holding.wait(10)
+            with unit_of_work("a", using=second):
+                pass
+
+    with unit_of_work("a"):
+        for order in [("default", "shard"), ("shard", "default")] * 4:
+            cross.enqueue(first=order[0], second=order[1])
+    drain()
+    holding.abort()
+    wait_until(lambda: skip_backoff() or drain() or all_processed(OutboxJob))
+    assert {row.attempts for row in everywhere(OutboxJob)} == {0}
+
+
+def test_jobs_that_compute_are_not_all_started_at_once():
+    running, counts = set(), []
+
+    @job(name="test.compute")
+    def compute():
+        running.add(current_job().id)
+        counts.append(len(running))
+        until = time.thread_time() + 0.08
+        while time.thread_time() < until:
+            pass
+        running.discard(current_job().id)
+
+    enqueue(compute, times=40)
+    drain()
+    assert (all_processed(OutboxJob), max(counts) < 20) == (True, True)
+
+
+def test_a_worker_limit_is_shared_fairly_and_spares_other_jobs():
+    order, running, counts = [], set(), []
+
+    @job(name="test.capped", worker_limit=2)
+    def capped():
+        running.add(current_job().id)
+        counts.append(len(running))
+        order.append(current_job().workspace)
+        wait_until(lambda: traces("job"))
+        running.discard(current_job().id)
+
+    for workspace, times in {"a": 1, "m": 30, "z": 30}.items():
+        enqueue(capped, times, workspace)
+    send_errand()
+    drain()
+    assert (max(counts), "a" in order[:6], all_processed(OutboxJob)) == (2, True, True)
+
+
+def test_a_worker_refuses_to_run_inside_a_transaction():
+    with transaction.atomic(), pytest.raises(CommandError, match="cannot run in a transaction"):
+        drain()

@@ -224,3 +224,16 @@ def test_once_shows_progress_on_a_terminal(processes):
     assert b"Events: 0 processed. Jobs: 0 processed.\r" in os.read(screen, 10_000)
     os.close(screen)
     os.close(terminal)
+
+
+def test_a_slow_chore_delays_nothing(processes):
+    slow_chore = """
+import django, time
+django.setup()
+from outbox.housekeeping import chore
+chore(name="test.slow")(lambda: time.sleep(60))
+django.core.management.execute_from_command_line()
+"""
+    send_errand(delay=2)
+    processes.start(["-c", slow_chore, "drain_outbox"], {})
+    wait_until(lambda: all_processed(OutboxJob))

@@ -127,6 +127,7 @@ def test_an_old_postgresql(db, monkeypatch):
         ("DROP POLICY note_tenant ON lab_note", "E033"),
         ("CREATE POLICY wide_open ON lab_note USING (true)", "E033"),
         ("CREATE VIEW all_notes AS TABLE lab_note", "E035"),
+        ("CREATE VIEW notes WITH (security_invoker = true) AS TABLE lab_note", "E036"),
     ],
 )
 def test_policies_that_are_not_in_force(db, monkeypatch, tampering, expected):

@@ -2,7 +2,7 @@ from contextlib import suppress
 
 import pytest
 from asgiref.sync import async_to_sync
-from django.db import DatabaseError
+from django.db import DatabaseError, connection
 from django.http import HttpResponse, StreamingHttpResponse
 from django.template import engines
 from django.template.response import TemplateResponse
@@ -57,6 +57,7 @@ urlpatterns = [
     path("<int:org>/async/<ending>", write_asynchronously),
     path("<int:org>/lazy", lazy),
     path("<int:org>/stream", stream),
+    path("in-transaction", no_unit_of_work(lambda _: HttpResponse(connection.in_atomic_block))),
     path("global", write_global_row),
     path("opted-out", no_unit_of_work(lambda request: write_global_row(request))),
 ]
@@ -123,3 +124,8 @@ def test_an_unknown_outcome_is_reported_and_not_retried(cuttable, note, client, 
     assert (response.status_code, response["Content-Type"].startswith(accept)) == (500, True)
     assert "may have been saved" in response.text
     assert new_notes() == 1
+
+
+def test_opting_out_also_leaves_atomic_requests(note, client, monkeypatch):
+    monkeypatch.setitem(connection.settings_dict, "ATOMIC_REQUESTS", True)
+    assert client.get("/in-transaction").text == "False"

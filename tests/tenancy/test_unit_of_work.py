@@ -1,6 +1,7 @@
 from uuid import uuid4
 
 import pytest
+from django.core.exceptions import ValidationError
 from django.db import ProgrammingError, connection, transaction
 from django.db.utils import IntegrityError, OperationalError
 from hypothesis import given
@@ -210,3 +211,10 @@ def test_it_works_on_another_alias_and_opens_only_that_one():
         with pytest.raises(NoUnitOfWork, match="'default'"):
             Tag.objects.using("default").count()
     assert (len(everywhere(Tag, "shard")), len(everywhere(Tag))) == (1, 0)
+
+
+def test_a_form_can_tell_that_a_parent_is_another_tenants(notes):
+    with unit_of_work(note.org for note in notes):
+        Reply(org=notes[0].org, note=notes[0]).full_clean()
+        with pytest.raises(ValidationError, match="another workspace"):
+            Reply(org=notes[0].org, note=notes[1]).full_clean()

@@ -12,6 +12,7 @@ from forge.issues.models import Comment
 from forge.repos.models import Repository
 from outbox.events import publish
 from outbox.models import OutboxEvent
+from tenancy import provisioning
 from tenancy.errors import TenancyError
 from tenancy.maintenance import maintenance
 from tenancy.registry import tenant_tables
@@ -110,3 +111,13 @@ def test_a_dump_restores_whole_and_isolated(cluster, team, options):
             assert all_processed()
     finally:
         sql("DROP DATABASE restored WITH (FORCE)")
+
+
+def test_a_data_migration_can_open_a_unit_of_work_on_a_table_that_is_brand_new():
+    provisioning.before_migrating("default")
+    sql("CREATE TABLE brand_new (id serial)")
+    with unit_of_work("a"):
+        assert sql("INSERT INTO brand_new DEFAULT VALUES RETURNING id") == [(1,)]
+    sql("DROP TABLE brand_new")
+    provisioning.after_migrating("default")
+    assert sql("SELECT FROM pg_default_acl") == []
