@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 from django.contrib.auth import get_user_model
 
-from notifications.jobs import send_email
+from notifications.sending import send_email
 from outbox.admin import Link, describes
 from outbox.models import OutboxJob
 

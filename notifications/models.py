@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.conf import settings
 from django.db import models
-from django.db.models.functions import Now
 
+from outbox.housekeeping import prunable
 from tenancy.capabilities import Capability
 from tenancy.policies import CapabilityPolicy, TenantPolicy
 
@@ -17,26 +19,34 @@ class Reason(models.TextChoices):
     COMMENT = "comment", "you commented"
     MANUAL = "manual", "you subscribed to the thread"
     MENTION = "mention", "you were mentioned"
+    OWNER = "owner", "you are an owner"
     REVIEW_REQUESTED = "review_requested", "your review was requested"
     STATE_CHANGE = "state_change", "you changed the thread's state"
     SUBSCRIBED = "subscribed", "you are watching"
 
 
+# No constraint, because users may live in another database than their workspaces.
+USER: dict[str, Any] = {"on_delete": models.CASCADE, "db_constraint": False, "related_name": "+"}
+
+
 class Subscription(models.Model):
+    """A user's choice about one thread or, with no thread, about a whole scope."""
+
     workspace = models.TextField()
     scope = models.TextField()
-    thread = models.TextField()
-    # No constraint: users may live in another database than their workspaces.
-    user = models.ForeignKey(
-        settings.AUTH_USER_MODEL, models.CASCADE, db_constraint=False, related_name="+"
-    )
+    thread = models.TextField(blank=True)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, **USER)
     reason = models.TextField(choices=Reason.choices)
+    muted = models.BooleanField(default=False)  # For a scope: ignored, mentions included.
+    changed_at = models.DateTimeField()
 
     class Meta:
+        default_permissions = ()
         constraints = [
             TenantPolicy(name="notifications_subscription_tenant"),
             models.UniqueConstraint(
-                name="notifications_subscription_once", fields=["workspace", "thread", "user"]
+                name="notifications_subscription_once",
+                fields=["workspace", "scope", "thread", "user"],
             ),
         ]
 
@@ -52,16 +62,18 @@ class Notification(models.Model):
     workspace = models.TextField()
     scope = models.TextField()
     thread = models.TextField()
-    user = models.ForeignKey(
-        settings.AUTH_USER_MODEL, models.CASCADE, db_constraint=False, related_name="+"
-    )
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, db_index=False, **USER)
+    place = models.TextField()
     title = models.TextField()
     url = models.TextField()
     reason = models.TextField(choices=Reason.choices)
     state = models.TextField(choices=State.choices, db_default="unread")
     updated_at = models.DateTimeField()  # When the newest event happened, not when it arrived.
+    read_at = models.DateTimeField(null=True)
 
     class Meta:
+        default_permissions = ()
+        indexes = [models.Index(name="notifications_inbox", fields=["user", "state", "updated_at"])]
         constraints = [
             TenantPolicy(name="notifications_notification_tenant"),
             CapabilityPolicy(
@@ -71,7 +83,8 @@ class Notification(models.Model):
                 match="user",
             ),
             models.UniqueConstraint(
-                name="notifications_notification_once", fields=["workspace", "thread", "user"]
+                name="notifications_notification_once",
+                fields=["workspace", "scope", "thread", "user"],
             ),
         ]
 
@@ -83,10 +96,47 @@ class Message(models.Model):
     workspace = models.TextField()
     scope = models.TextField()
     thread = models.TextField()
+    item = models.TextField()
+    event_id = models.BigIntegerField()
+    created_at = models.DateTimeField(db_index=True)  # The event's.
+
+    sender = models.TextField()
+    place = models.TextField()
     title = models.TextField()
     url = models.TextField()
     text = models.TextField()
-    created_at = models.DateTimeField(db_default=Now(), db_index=True)
+    html = models.TextField()
+
+    # While a job is telling many watchers: whom to leave out, and the last one that it told.
+    not_for = models.JSONField(null=True)
+    told_up_to = models.TextField(blank=True)
 
     class Meta:
-        constraints = [TenantPolicy(name="notifications_message_tenant")]
+        default_permissions = ()
+        indexes = [models.Index(name="notifications_message_scope", fields=["workspace", "scope"])]
+        constraints = [
+            TenantPolicy(name="notifications_message_tenant"),
+            prunable("notifications_message"),
+        ]
+
+
+class Preference(models.Model):
+    """A user's own, across all workspaces. One who has none gets all mail."""
+
+    class Email(models.TextChoices):
+        ALL = "all", "Everything in my inbox"
+        PARTICIPATING = "participating", "Only threads that I take part in"
+        NONE = "none", "Nothing"
+
+    user = models.OneToOneField(
+        settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+"
+    )
+    email = models.TextField(choices=Email.choices, default=Email.ALL)
+
+    class Meta:
+        default_permissions = ()
+
+    def wants_mail(self, reason: str) -> bool:
+        if self.email == self.Email.PARTICIPATING:
+            return reason != Reason.SUBSCRIBED
+        return self.email == self.Email.ALL

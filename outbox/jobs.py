@@ -20,9 +20,17 @@ from outbox.running import Run, current_job, running_event
 from tenancy.context import current_database
 from tenancy.workspaces import Keyed, key_of
 
-__all__ = ["Job", "PreparedJob", "Run", "current_job", "enqueue_many", "job"]
+__all__ = ["Cause", "Job", "PreparedJob", "Run", "current_job", "enqueue_many", "job"]
 
 P = ParamSpec("P")
+
+
+class Cause(NamedTuple):
+    """The event behind a job, where its envelope is no longer at hand."""
+
+    id: int
+    workspace: str
+    scope: str
 
 
 class PreparedJob(NamedTuple):
@@ -59,7 +67,7 @@ class Job(Generic[P]):
         delay: float | timedelta = 0,
         lane: Keyed | None = None,
         workspace: Keyed | None = None,
-        cause: Envelope[Any] | None = None,
+        cause: Envelope[Any] | Cause | None = None,
         database: str | None = None,
     ) -> "JobOptions[P]":
         """Choose how the job is enqueued.
@@ -107,7 +115,7 @@ class JobOptions(Generic[P]):
     delay: float
     lane: Keyed | None
     workspace: Keyed | None
-    cause: Envelope[Any] | None
+    cause: Envelope[Any] | Cause | None
     database: str | None
 
     def enqueue(self, *args: P.args, **kwargs: P.kwargs) -> int:

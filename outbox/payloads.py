@@ -9,7 +9,7 @@ from outbox.errors import PayloadError
 
 T = TypeVar("T")
 
-MAX_PAYLOAD_BYTES = 256 * 1024
+MAX_PAYLOAD_BYTES = 512 * 1024
 
 # Errors are logged, so they name fields and leave values out.
 STRICT = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)

@@ -1,5 +1,4 @@
 import django.db.models.deletion
-import django.db.models.functions.datetime
 from django.conf import settings
 from django.db import migrations, models
 
@@ -10,10 +9,40 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
+        ("accounts", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="Preference",
+            fields=[
+                (
+                    "user",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "email",
+                    models.TextField(
+                        choices=[
+                            ("all", "Everything in my inbox"),
+                            ("participating", "Only threads that I take part in"),
+                            ("none", "Nothing"),
+                        ],
+                        default="all",
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
         migrations.CreateModel(
             name="Message",
             fields=[
@@ -21,21 +50,33 @@ class Migration(migrations.Migration):
                 ("workspace", models.TextField()),
                 ("scope", models.TextField()),
                 ("thread", models.TextField()),
+                ("item", models.TextField()),
+                ("event_id", models.BigIntegerField()),
+                ("created_at", models.DateTimeField(db_index=True)),
+                ("sender", models.TextField()),
+                ("place", models.TextField()),
                 ("title", models.TextField()),
                 ("url", models.TextField()),
                 ("text", models.TextField()),
-                (
-                    "created_at",
-                    models.DateTimeField(
-                        db_default=django.db.models.functions.datetime.Now(), db_index=True
-                    ),
-                ),
+                ("html", models.TextField()),
+                ("not_for", models.JSONField(null=True)),
+                ("told_up_to", models.TextField(blank=True)),
             ],
             options={
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(fields=["workspace", "scope"], name="notifications_message_scope")
+                ],
                 "constraints": [
                     tenancy.policies.TenantPolicy(
                         field="workspace", name="notifications_message_tenant"
-                    )
+                    ),
+                    tenancy.policies.CapabilityPolicy(
+                        capability="outbox.work",
+                        commands=["SELECT", "UPDATE", "DELETE"],
+                        match="",
+                        name="notifications_message_prune",
+                    ),
                 ],
             },
         ),
@@ -51,6 +92,7 @@ class Migration(migrations.Migration):
                 ("workspace", models.TextField()),
                 ("scope", models.TextField()),
                 ("thread", models.TextField()),
+                ("place", models.TextField()),
                 ("title", models.TextField()),
                 ("url", models.TextField()),
                 (
@@ -62,6 +104,7 @@ class Migration(migrations.Migration):
                             ("comment", "you commented"),
                             ("manual", "you subscribed to the thread"),
                             ("mention", "you were mentioned"),
+                            ("owner", "you are an owner"),
                             ("review_requested", "your review was requested"),
                             ("state_change", "you changed the thread's state"),
                             ("subscribed", "you are watching"),
@@ -76,10 +119,12 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("updated_at", models.DateTimeField()),
+                ("read_at", models.DateTimeField(null=True)),
                 (
                     "user",
                     models.ForeignKey(
                         db_constraint=False,
+                        db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="+",
                         to=settings.AUTH_USER_MODEL,
@@ -87,6 +132,10 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(fields=["user", "state", "updated_at"], name="notifications_inbox")
+                ],
                 "constraints": [
                     tenancy.policies.TenantPolicy(
                         field="workspace", name="notifications_notification_tenant"
@@ -98,7 +147,7 @@ class Migration(migrations.Migration):
                         name="notifications_notification_own",
                     ),
                     models.UniqueConstraint(
-                        fields=("workspace", "thread", "user"),
+                        fields=("workspace", "scope", "thread", "user"),
                         name="notifications_notification_once",
                     ),
                 ],
@@ -115,7 +164,7 @@ class Migration(migrations.Migration):
                 ),
                 ("workspace", models.TextField()),
                 ("scope", models.TextField()),
-                ("thread", models.TextField()),
+                ("thread", models.TextField(blank=True)),
                 (
                     "reason",
                     models.TextField(
@@ -125,12 +174,15 @@ class Migration(migrations.Migration):
                             ("comment", "you commented"),
                             ("manual", "you subscribed to the thread"),
                             ("mention", "you were mentioned"),
+                            ("owner", "you are an owner"),
                             ("review_requested", "your review was requested"),
                             ("state_change", "you changed the thread's state"),
                             ("subscribed", "you are watching"),
                         ]
                     ),
                 ),
+                ("muted", models.BooleanField(default=False)),
+                ("changed_at", models.DateTimeField()),
                 (
                     "user",
                     models.ForeignKey(
@@ -142,12 +194,13 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "default_permissions": (),
                 "constraints": [
                     tenancy.policies.TenantPolicy(
                         field="workspace", name="notifications_subscription_tenant"
                     ),
                     models.UniqueConstraint(
-                        fields=("workspace", "thread", "user"),
+                        fields=("workspace", "scope", "thread", "user"),
                         name="notifications_subscription_once",
                     ),
                 ],

@@ -1,0 +1,73 @@
+"""Sends through Django's mail backend, over connections that are kept for the next message."""
+
+from contextlib import suppress
+from smtplib import SMTPDataError, SMTPRecipientsRefused, SMTPServerDisconnected
+from time import monotonic
+
+from django.conf import settings
+from django.core.mail import EmailMessage, get_connection
+from django.core.mail.backends.base import BaseEmailBackend
+
+from outbox.errors import PermanentError
+from outbox.housekeeping import chore
+
+CONNECTIONS = 8  # For each worker.
+DEFAULT_TIMEOUT = 20
+KEPT_FOR = 10.0
+LOGIN_REQUIRED = 530
+
+_idle: list[tuple[BaseEmailBackend, float]] = []
+
+
+def send(email: EmailMessage) -> None:
+    """Raises PermanentError if the server will never take this message for this recipient."""
+    try:
+        if kept := _take_idle():
+            with suppress(SMTPServerDisconnected):  # The server may have hung up meanwhile.
+                return _send_over(kept, email)
+        timeout = settings.EMAIL_TIMEOUT or DEFAULT_TIMEOUT
+        return _send_over(get_connection(timeout=timeout), email)
+    except SMTPRecipientsRefused as error:
+        [(code, text)] = error.recipients.values()
+        _give_up_if_final(code, text, error)
+        raise
+    except SMTPDataError as error:
+        _give_up_if_final(error.smtp_code, error.smtp_error, error)
+        raise
+
+
+def _give_up_if_final(code: int, text: bytes | str, error: Exception) -> None:
+    if code >= 500 and code != LOGIN_REQUIRED:
+        raise PermanentError(f"The mail server refused it: {code} {text!r}") from error
+
+
+def _send_over(backend: BaseEmailBackend, email: EmailMessage) -> None:
+    try:
+        backend.open()
+        backend.send_messages([email])
+    except BaseException:
+        _close(backend)
+        raise
+    _idle.append((backend, monotonic()))
+
+
+def _take_idle() -> BaseEmailBackend | None:
+    with suppress(IndexError):
+        while True:
+            backend, since = _idle.pop()
+            if monotonic() - since < KEPT_FOR:
+                return backend
+            _close(backend)
+    return None
+
+
+def _close(backend: BaseEmailBackend) -> None:
+    with suppress(OSError):
+        backend.close()
+
+
+@chore(name="notifications.close_idle_connections")
+def close_idle() -> bool:
+    while backend := _take_idle():
+        _close(backend)
+    return False

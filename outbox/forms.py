@@ -1,0 +1,26 @@
+"""The base of the forms in the libraries' pages, and in a host's if it likes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest
+
+
+class ServiceForm(forms.Form):
+    """Only collects and redisplays. The service that it feeds decides what is valid."""
+
+    def __init__(self, request: HttpRequest, **initial: Any) -> None:
+        data = request.POST if request.method == "POST" else None
+        super().__init__(data, initial=initial, label_suffix="")
+        self.request = request
+
+    @contextmanager
+    def showing_refusals(self) -> Iterator[None]:
+        try:
+            yield
+        except ValidationError as error:
+            for field, messages in error.message_dict.items():
+                self.add_error(field if field in self.fields else None, " ".join(messages))
