@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+GITHUB_SCHEMAS := .venv/node_modules/@octokit/openapi-webhooks
 
 .PHONY: run test lint soak bench
 
@@ -12,6 +13,7 @@ run: .venv/.installed
 test: .venv/.installed-dev
 	@scripts/ensure-installed postgresql
 	@scripts/ensure-installed pgbouncer chromium systemd-analyze || true
+	@$(MAKE) --no-print-directory --silent $(GITHUB_SCHEMAS) || true
 	$(BIN)/python -m pytest -n 3 $(ARGS)
 
 lint: .venv/.installed-dev
@@ -42,6 +44,10 @@ $(BIN)/python:
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e '.[dev]'
 	@touch $@ .venv/.installed
+
+$(GITHUB_SCHEMAS):
+	@scripts/ensure-installed npm
+	npm install --silent --no-save --ignore-scripts --prefix .venv @octokit/openapi-webhooks@12.1.0
 
 benchmarks/.venv/.installed: benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv benchmarks/.venv

@@ -19,7 +19,7 @@ def paragraphs(field: str, typed: str, *, required: bool = True) -> str:
 
 def _checked(field: str, text: str, limit: int, required: bool) -> str:
     if required and not text:
-        raise invalid(field, f"The {field} cannot be blank.", "missing_field")
+        raise invalid(field, f"The {field.replace('_', ' ')} cannot be blank.", "missing_field")
     if len(text) > limit:
         raise invalid(field, f"The {field} is longer than {limit:,} characters.")
     if UNSTORABLE.search(text):

@@ -3,9 +3,10 @@ import shutil
 import pytest
 from django.conf import settings as django_settings
 from django.db import connections
-from hypothesis import HealthCheck
+from hypothesis import HealthCheck, Phase
 from hypothesis import settings as hypothesis_settings
 
+from notifications.smtp import close_idle
 from outbox import registry
 from tests.factories import IssueFactory, MembershipFactory, RepositoryFactory
 from tests.lab.acts import marks_folder
@@ -24,6 +25,7 @@ hypothesis_settings.register_profile(
     database=None,
     deadline=None,
     max_examples=60,
+    phases=[Phase.explicit, Phase.generate],  # Shrinking through a database takes minutes.
     suppress_health_check=list(HealthCheck),
 )
 hypothesis_settings.load_profile("seeded")
@@ -100,6 +102,7 @@ def smtp(settings):
     settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
     settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", server.port
     yield server
+    close_idle()
     server.controller.stop()
 
 
@@ -113,7 +116,8 @@ class Team:
         self.repository = RepositoryFactory(workspace=self.org)
         self.issue = IssueFactory(repository=self.repository, author=self.owner)
         self.repo_path = f"/repos/{self.repository}"
-        self.comments_path = f"{self.repo_path}/issues/{self.issue.number}/comments"
+        self.issue_path = f"{self.repo_path}/issues/{self.issue.number}"
+        self.comments_path = f"{self.issue_path}/comments"
 
 
 @pytest.fixture

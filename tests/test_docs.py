@@ -5,6 +5,7 @@ import re
 import pytest
 from django.core.mail import send_mail
 
+from forge.consumers.reference import event_reference
 from tests.factories import OrgFactory
 from tests.lab.models import Note, Org
 from tests.support.processes import ROOT
@@ -20,6 +21,11 @@ def test_the_readmes_code_runs(commits, smtp):
     names["add_note"](OrgFactory(), "three short words")
     drain()
     assert (only(Note).words, smtp.recipients) == (3, ["team@example.com"])
+
+
+def test_the_event_reference_is_current():
+    written = (ROOT / "docs/event-reference.md").read_text()
+    assert written.strip() == event_reference(), "Run: manage.py event_reference"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

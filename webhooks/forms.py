@@ -1,34 +1,18 @@
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
-from django.http import HttpRequest
 from django.utils import timezone
 
+from outbox.forms import ServiceForm
 from webhooks.endpoints import MAX_CONCURRENCY, MAX_RATE
 from webhooks.host import host
 from webhooks.models import DEFAULT_CONCURRENCY
 
 
-class Form(forms.Form):
-    def __init__(self, request: HttpRequest, **options: Any) -> None:
-        data = request.POST if request.method == "POST" else None
-        super().__init__(data, label_suffix="", **options)
-
-    @contextmanager
-    def showing_refusals(self) -> Iterator[None]:
-        try:
-            yield
-        except ValidationError as error:
-            for field, messages in error.message_dict.items():
-                self.add_error(field if field in self.fields else None, " ".join(messages))
-
-
-class EndpointForm(Form):
+class EndpointForm(ServiceForm):
     url = forms.CharField(
         label="URL",
         widget=forms.TextInput({"placeholder": "https://example.com/hooks", "inputmode": "url"}),
@@ -66,7 +50,7 @@ class EndpointForm(Form):
         return patterns
 
 
-class SecretForm(Form):
+class SecretForm(ServiceForm):
     secret = forms.CharField(
         required=False,
         widget=forms.PasswordInput({"autocomplete": "new-password"}),
@@ -84,7 +68,7 @@ class RotationForm(SecretForm):
     )
 
 
-class RecoveryForm(Form):
+class RecoveryForm(ServiceForm):
     since = forms.DateTimeField(
         initial=lambda: timezone.now() - timedelta(days=7),
         widget=forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M"),

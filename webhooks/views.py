@@ -124,7 +124,11 @@ def edit_endpoint(visit: Visit) -> HttpResponse:
     with visit.unit_of_work():
         endpoint = visit.endpoint()
     form = forms.EndpointForm(
-        visit.request, initial={**vars(endpoint), "events": ", ".join(endpoint.events)}
+        visit.request,
+        url=endpoint.url,
+        events=", ".join(endpoint.events),
+        concurrency=endpoint.concurrency,
+        rate_limit=endpoint.rate_limit,
     )
     if form.is_valid():
         with form.showing_refusals():

@@ -1,10 +1,9 @@
 from typing import Any
 
-from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from forge.accounts.models import Account, User
+from forge.accounts.models import Account
 from tenancy.admin import AllWorkspacesAdmin
 from tenancy.maintenance import erase_workspace
 
@@ -23,18 +22,3 @@ class AccountAdmin(AllWorkspacesAdmin):
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         for account in queryset:
             self.delete_model(request, account)
-
-
-@admin.register(User)
-class UserAdmin(AccountAdmin):
-    list_display = ["login", "id", "email", "is_active", "is_staff"]
-    fields = [
-        "login",
-        "email",
-        "is_active",
-        "is_staff",
-        "is_superuser",
-        "groups",
-        "user_permissions",
-    ]
-    filter_horizontal = ["groups", "user_permissions"]

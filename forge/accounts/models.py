@@ -83,3 +83,13 @@ class Token(models.Model):
                 match="digest",
             ),
         ]
+
+
+class Try(models.Model):
+    """One recent go at something that is rationed, such as logging in."""
+
+    digest = models.TextField(db_index=True)
+    created_at = models.DateTimeField(db_default=Now(), db_index=True)
+
+    class Meta:
+        default_permissions = ()

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.db import IntegrityError, transaction
-
 from forge.accounts.models import Account, User
 from forge.errors import NotFound
 from forge.inputs import invalid
+from forge.markdown import mentions_in
+from forge.rows import unique
 
 LOGIN = re.compile(r"(?=.{1,39}$)[A-Za-z0-9]+(-[A-Za-z0-9]+)*")
+MOST_MENTIONS = 50
 
 # The first segment of a URL that is not an account's.
 RESERVED = {
@@ -27,11 +28,8 @@ def claiming_name(typed: str) -> Iterator[str]:
         raise invalid("login", "A name is 1 to 39 letters (a-z), digits and single inner hyphens.")
     if login.lower() in RESERVED:
         raise invalid("login", f"The name {login} is reserved.")
-    try:
-        with transaction.atomic():
-            yield login
-    except IntegrityError:
-        raise invalid("login", f"The name {login} is already taken.", "already_exists") from None
+    with unique("login", f"The name {login} is already taken."):
+        yield login
 
 
 def find_account(login: str) -> Account:
@@ -45,3 +43,18 @@ def find_user(login: str) -> User:
     if LOGIN.fullmatch(login) and (user := User.objects.filter(slug=login.lower()).first()):
         return user
     raise NotFound
+
+
+def named_account(field: str, typed: str) -> Account:
+    """Like `find_account`, for a name in a request's body."""
+    try:
+        return find_account(typed.strip().removeprefix("@"))
+    except NotFound:
+        raise invalid(field, "No account has that name.") from None
+
+
+def mentioned_in(text: str, *, but_not_in: str = "") -> tuple[int, ...]:
+    """Return the ids of the first users whom the Markdown mentions."""
+    before = set(mentions_in(but_not_in))
+    slugs = [slug for slug in mentions_in(text) if slug not in before][:MOST_MENTIONS]
+    return tuple(User.objects.filter(slug__in=slugs).values_list("pk", flat=True)) if slugs else ()

@@ -14,7 +14,7 @@ from tenancy.transaction import unit_of_work
 
 
 def create_user(
-    *, login: str, email: str, password: str | None = None, staff: bool = False
+    *, login: str, email: str, password: str | None = None, staff: bool = False, active: bool = True
 ) -> User:
     email = inputs.line("email", email, limit=254)
     try:
@@ -24,7 +24,12 @@ def create_user(
     hashed = make_password(password)
     with claiming_name(login) as name:
         return User.objects.create(
-            login=name, email=email, password=hashed, is_staff=staff, is_superuser=staff
+            login=name,
+            email=email,
+            password=hashed,
+            is_active=active,
+            is_staff=staff,
+            is_superuser=staff,
         )
 
 

@@ -1,36 +1,50 @@
 """The API as a whole: its routers, and how refusals become answers."""
 
+from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import Http404, HttpRequest, HttpResponse
 from ninja import NinjaAPI, errors
 
-from forge.api import accounts, hooks, issues, notifications, repos
+from forge.api import (
+    accounts,
+    following,
+    hooks,
+    issues,
+    labels,
+    notifications,
+    releases,
+    repos,
+    routers,
+)
 from forge.api.authentication import SignedIn
 from forge.api.idempotency import idempotent
 from forge.api.responses import refuse
 
+# Importing these is what puts their views on the routers.
+__all__ = ["accounts", "api", "following", "issues", "labels", "notifications", "releases", "repos"]
+
 
 class Api(NinjaAPI):
     def get_openapi_schema(self, *args: Any, **kwargs: Any) -> Any:
-        """{owner} and {repo} are the resolver's, so the views do not declare them."""
+        """Add the parameters that no view declares."""
         schema = super().get_openapi_schema(*args, **kwargs)
         for path, operations in schema["paths"].items():
             for operation in operations.values():
-                declared = {parameter["name"] for parameter in operation["parameters"]}
                 operation["parameters"][:0] = [
                     {"in": "path", "name": name, "required": True, "schema": {"type": "string"}}
                     for name in ("owner", "repo")
-                    if f"{{{name}}}" in path and name not in declared
+                    if f"{{{name}}}" in path
                 ]
         return schema
 
 
 api = Api(title="Forge", version="3", urls_namespace="api", auth=SignedIn(), docs_url=None)
 api.add_decorator(idempotent, mode="view")
-for module in (accounts, repos, issues, notifications):
-    api.add_router("", module.router)
+for prefix, router in routers.PREFIXES.items():
+    api.add_router(prefix, router)
 api.add_router("/orgs/{owner}/hooks", hooks.hook_router("organization"))
 api.add_router("/repos/{owner}/{repo}/hooks", hooks.hook_router("repository"))
 
@@ -69,10 +83,16 @@ def invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
 def misshapen(request: HttpRequest, error: errors.ValidationError) -> HttpResponse:
     faults = [
         {
-            "field": next(part for part in reversed(fault["loc"]) if isinstance(part, str)),
+            "field": _field_at(fault["loc"]),
             "code": "missing_field" if fault["type"] == "missing" else "invalid",
             "message": fault["msg"],
         }
         for fault in error.errors
     ]
     return refuse(422, "Validation Failed", errors=faults)
+
+
+def _field_at(location: Sequence[str | int]) -> str:
+    """What follows a list index names a type, not a field."""
+    path = list(takewhile(lambda part: isinstance(part, str), location))
+    return str(path[-1])

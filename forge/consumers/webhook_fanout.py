@@ -1,95 +1,81 @@
-"""The second consumer: says what each event is called on GitHub, and builds its body."""
+"""The second consumer: says what each event is called on GitHub, and what its body holds."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from forge.accounts.models import Account
+from forge.consumers import webhook_bodies as body
 from forge.consumers.subjects import Gone, Subjects
-from forge.issues.events import CommentDeleted, IssueCommented, IssueOpened
-from forge.issues.models import Comment
-from forge.orgs.events import MemberAdded
-from forge.payloads.accounts import membership_json, optional_user_json, organization_json
-from forge.payloads.issues import comment_json, issue_json
-from forge.payloads.repos import repository_json
-from forge.repos.events import RepositoryCreated
-from forge.repos.models import Repository
+from forge.issues import events as issues
+from forge.orgs import events as orgs
+from forge.repos import events as repos
 from outbox.consumers import Envelope, batch_consumer
 from outbox.events import Event
 from webhooks.fanout import Webhook, fan_out
 
-Json = dict[str, Any]
 
-
-class Translation(NamedTuple):
+class As(NamedTuple):
     name: str
     action: str
-    fields: Callable[[Envelope[Any], Subjects], Json] = lambda event, subjects: {}
+    parts: Sequence[Callable[[Envelope[Any], Subjects], body.Json]] = ()
 
 
-def _issue(event: Envelope[Any], subjects: Subjects) -> Json:
-    return {"issue": issue_json(subjects.issue(event))}
-
-
-def _comment(event: Envelope[Any], subjects: Subjects) -> Json:
-    return _issue(event, subjects) | {"comment": comment_json(subjects.comment(event))}
-
-
-def _deleted_comment(event: Envelope[CommentDeleted], subjects: Subjects) -> Json:
-    facts = event.payload
-    remains = Comment(
-        pk=facts.comment_id,
-        issue=subjects.issue(event),
-        created_at=facts.created_at,
-        updated_at=event.created_at,
-    )
-    author = optional_user_json(subjects.account(facts.author_id))
-    return _issue(event, subjects) | {"comment": {**comment_json(remains), "user": author}}
-
-
-def _membership(event: Envelope[MemberAdded], subjects: Subjects) -> Json:
-    organization, user = subjects.account(event.workspace), subjects.account(event.payload.user_id)
-    if organization is None or user is None:
-        raise Gone
-    return {"membership": membership_json(organization, user, event.payload.role)}
-
-
-TRANSLATIONS: dict[type[Event], Translation] = {
-    MemberAdded: Translation("organization", "member_added", _membership),
-    RepositoryCreated: Translation("repository", "created"),
-    IssueOpened: Translation("issues", "opened", _issue),
-    IssueCommented: Translation("issue_comment", "created", _comment),
-    CommentDeleted: Translation("issue_comment", "deleted", _deleted_comment),
+TRANSLATIONS: dict[type[Event], list[As]] = {
+    orgs.MemberAdded: [As("organization", "member_added", [body.membership])],
+    orgs.MemberRemoved: [As("organization", "member_removed", [body.membership])],
+    repos.RepositoryCreated: [As("repository", "created")],
+    repos.RepositoryEdited: [As("repository", "edited", [body.old_description])],
+    repos.RepositoryRenamed: [As("repository", "renamed", [body.old_name])],
+    repos.RepositoryPrivatized: [As("repository", "privatized")],
+    repos.RepositoryPublicized: [As("repository", "publicized")],
+    repos.RepositoryTransferred: [As("repository", "transferred", [body.old_owner])],
+    repos.RepositoryDeleted: [As("repository", "deleted", [body.deleted_repository])],
+    repos.RepositoryForked: [As("fork", "", [body.forkee])],
+    # GitHub's `watch` means a star. It has no event for watching, so `subscription` is our own.
+    repos.RepositoryStarred: [As("star", "created", [body.starred_at]), As("watch", "started")],
+    repos.RepositoryUnstarred: [As("star", "deleted", [body.not_starred])],
+    repos.RepositoryWatched: [As("subscription", "created")],
+    repos.RepositoryUnwatched: [As("subscription", "deleted")],
+    repos.ReleaseCreated: [As("release", "created", [body.release])],
+    repos.ReleasePublished: [As("release", "published", [body.release])],
+    repos.ReleaseEdited: [As("release", "edited", [body.release, body.changes])],
+    repos.ReleaseDeleted: [As("release", "deleted", [body.deleted_release])],
+    issues.IssueOpened: [As("issues", "opened", [body.issue])],
+    issues.IssueEdited: [As("issues", "edited", [body.issue, body.changes])],
+    issues.IssueClosed: [As("issues", "closed", [body.issue])],
+    issues.IssueReopened: [As("issues", "reopened", [body.issue])],
+    issues.IssueAssigned: [As("issues", "assigned", [body.issue, body.assignee])],
+    issues.IssueUnassigned: [As("issues", "unassigned", [body.issue, body.assignee])],
+    issues.IssueLabeled: [As("issues", "labeled", [body.issue, body.label])],
+    issues.IssueUnlabeled: [As("issues", "unlabeled", [body.issue, body.label])],
+    issues.IssueCommented: [As("issue_comment", "created", [body.issue, body.comment])],
+    issues.CommentEdited: [As("issue_comment", "edited", [body.issue, body.comment, body.changes])],
+    issues.CommentDeleted: [As("issue_comment", "deleted", [body.issue, body.deleted_comment])],
+    issues.LabelCreated: [As("label", "created", [body.label])],
+    issues.LabelEdited: [As("label", "edited", [body.label, body.changes])],
+    issues.LabelDeleted: [As("label", "deleted", [body.deleted_label])],
 }
 
 
 @batch_consumer(*TRANSLATIONS, name="forge.webhook_fanout")
 def webhook_fanout(events: Sequence[Envelope[Event]]) -> None:
     subjects = Subjects(events)
-    webhooks = []
-    for event in events:
-        translation = TRANSLATIONS[type(event.payload)]
-        webhooks.append(
-            Webhook(event, translation.name, partial(_body, event, translation, subjects))
-        )
-    fan_out(webhooks)
+    fan_out(
+        [
+            Webhook(event, translation.name, partial(_build, event, translation, subjects))
+            for event in events
+            for translation in TRANSLATIONS[type(event.payload)]
+        ]
+    )
 
 
-def _body(event: Envelope[Event], translation: Translation, subjects: Subjects) -> Json | None:
+def _build(event: Envelope[Event], translation: As, subjects: Subjects) -> body.Json | None:
+    fields: body.Json = {"action": translation.action} if translation.action else {}
     try:
-        fields = translation.fields(event, subjects)
+        for part in translation.parts:
+            fields |= part(event, subjects)
         repository = subjects.repository(event) if event.scope else None
     except Gone:
         return None
     owner, sender = subjects.account(event.workspace), subjects.account(event.actor_id)
-    return {"action": translation.action, **fields, **surroundings(owner, repository, sender)}
-
-
-def surroundings(
-    owner: Account | None, repository: Repository | None, sender: Account | None
-) -> Json:
-    """Return the fields that every body ends with."""
-    fields: Json = {"repository": repository_json(repository)} if repository else {}
-    if owner and owner.is_organization:
-        fields["organization"] = organization_json(owner)
-    return fields | {"sender": optional_user_json(sender)}
+    return fields | body.surroundings(owner, repository, sender)

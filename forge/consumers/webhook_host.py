@@ -7,28 +7,27 @@ from typing import Any, cast
 from django.http import HttpRequest
 
 from forge.accounts.models import Account
-from forge.accounts.names import find_account
-from forge.consumers.webhook_fanout import TRANSLATIONS, surroundings
+from forge.consumers.webhook_bodies import surroundings
+from forge.consumers.webhook_fanout import TRANSLATIONS
 from forge.orgs.models import Membership
 from forge.payloads.hooks import hook_json
 from forge.repos.hooks import hook_place
 from forge.repos.models import Repository
-from forge.repos.permissions import find_repository
-from forge.request import ForgeRequest
+from forge.request import ForgeRequest, locate
 from webhooks.host import Host, Place
 from webhooks.models import Delivery, Endpoint
 
 
 class ForgeHost(Host):
     def place_for(self, request: HttpRequest, **url_arguments: Any) -> Place:
-        found, visitor = cast(ForgeRequest, request), request.user
-        found.account, repository = find_account(url_arguments["owner"]), None
-        if name := url_arguments.get("repo"):
-            repository = found.repository = find_repository(visitor, found.account, name)
-        return hook_place(visitor, found.account, repository)
+        located = cast(ForgeRequest, request)
+        locate(located, url_arguments["owner"], url_arguments.get("repo"))
+        return hook_place(request.user, located.account, getattr(located, "repository", None))
 
     def event_names(self) -> Sequence[str]:
-        return sorted({translation.name for translation in TRANSLATIONS.values()})
+        return sorted(
+            {each.name for translations in TRANSLATIONS.values() for each in translations}
+        )
 
     def have_lost_access(self, endpoints: Collection[Endpoint]) -> list[Endpoint]:
         in_organizations = [each for each in endpoints if each.creator_id != each.workspace]

@@ -1,9 +1,38 @@
+from unicodedata import normalize
+
 from django.db import models
 from django.db.models.functions import Now
 
 from forge.accounts.models import Account, User
 from forge.repos.models import Repository
 from tenancy.policies import SameWorkspace, TenantPolicy
+
+
+class Label(models.Model):
+    workspace = models.ForeignKey(Account, models.CASCADE, related_name="+")
+    repository = models.ForeignKey(
+        Repository, models.CASCADE, related_name="labels", db_index=False
+    )
+    name = models.TextField()
+    slug = models.TextField()
+    color = models.TextField()
+    description = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["slug"]
+        constraints = [
+            TenantPolicy(name="issues_label_tenant"),
+            SameWorkspace(name="issues_label_repository", field="repository"),
+            models.UniqueConstraint(name="issues_label_name", fields=["repository", "slug"]),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @staticmethod
+    def slug_of(name: str) -> str:
+        """Folded here, because what PostgreSQL's lower() knows depends on its locale."""
+        return normalize("NFC", " ".join(name.split())).casefold()
 
 
 class Issue(models.Model):
@@ -20,6 +49,13 @@ class Issue(models.Model):
     title = models.TextField()
     body = models.TextField(blank=True)
     state = models.TextField(choices=State.choices, default=State.OPEN)
+    labels: "models.ManyToManyField[Label, Labeling]" = models.ManyToManyField(
+        Label, through="Labeling", related_name="+"
+    )
+    assignees: "models.ManyToManyField[User, Assignment]" = models.ManyToManyField(
+        User, through="Assignment", through_fields=("issue", "user"), related_name="+"
+    )
+    closed_at = models.DateTimeField(null=True)
     comment_count = models.IntegerField(default=0)
     created_at = models.DateTimeField(db_default=Now())
     updated_at = models.DateTimeField(db_default=Now())
@@ -35,7 +71,12 @@ class Issue(models.Model):
         return f"{self.repository}#{self.number}"
 
     def get_absolute_url(self) -> str:
-        return f"{self.repository.get_absolute_url()}/issues/{self.number}"
+        return f"{self.repository.get_absolute_url()}/{self.thread}"
+
+    @property
+    def thread(self) -> str:
+        """Its path within the repository, which also names it for notifications."""
+        return f"issues/{self.number}"
 
 
 class Comment(models.Model):
@@ -54,3 +95,31 @@ class Comment(models.Model):
 
     def get_absolute_url(self) -> str:
         return f"{self.issue.get_absolute_url()}#issuecomment-{self.pk}"
+
+
+class Labeling(models.Model):
+    workspace = models.ForeignKey(Account, models.CASCADE, related_name="+")
+    issue = models.ForeignKey(Issue, models.CASCADE, related_name="+", db_index=False)
+    label = models.ForeignKey(Label, models.CASCADE, related_name="+")
+
+    class Meta:
+        constraints = [
+            TenantPolicy(name="issues_labeling_tenant"),
+            SameWorkspace(name="issues_labeling_issue", field="issue"),
+            SameWorkspace(name="issues_labeling_label", field="label"),
+            models.UniqueConstraint(name="issues_labeling_once", fields=["issue", "label"]),
+        ]
+
+
+class Assignment(models.Model):
+    workspace = models.ForeignKey(Account, models.CASCADE, related_name="+")
+    issue = models.ForeignKey(Issue, models.CASCADE, related_name="+", db_index=False)
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        constraints = [
+            TenantPolicy(name="issues_assignment_tenant"),
+            SameWorkspace(name="issues_assignment_issue", field="issue"),
+            models.UniqueConstraint(name="issues_assignment_once", fields=["issue", "user"]),
+        ]

@@ -1,20 +1,32 @@
+"""Open, edit, close and reopen issues."""
+
+from collections.abc import Sequence
+
 from django.db import transaction
 from django.db.models import F
-from django.db.models.functions import Now
+from django.utils import timezone
 
-from forge import inputs
+from forge import inputs, rows
 from forge.accounts.models import User
-from forge.errors import NotFound
-from forge.issues.events import CommentDeleted, IssueCommented, IssueOpened
-from forge.issues.models import Comment, Issue
-from forge.orgs.permissions import require_member
+from forge.accounts.names import mentioned_in
+from forge.issues import events
+from forge.issues.models import Issue
+from forge.issues.triage import set_assignees, set_labels
 from forge.repos.models import Repository
-from forge.repos.permissions import require_reader
+from forge.repos.permissions import require_author_or_writer, require_reader
 from outbox.events import publish
 
 
 @transaction.atomic
-def open_issue(*, actor: User, repository: Repository, title: str, body: str = "") -> Issue:
+def open_issue(
+    *,
+    actor: User,
+    repository: Repository,
+    title: str,
+    body: str = "",
+    labels: Sequence[str] = (),
+    assignees: Sequence[str] = (),
+) -> Issue:
     require_reader(actor, repository)
     issue = Issue.objects.create(
         workspace_id=repository.workspace_id,
@@ -24,52 +36,49 @@ def open_issue(*, actor: User, repository: Repository, title: str, body: str = "
         body=inputs.paragraphs("body", body, required=False),
         number=_next_number(repository),
     )
-    publish(IssueOpened(issue_id=issue.pk), actor=actor, scope=repository)
+    event = events.IssueOpened(issue_id=issue.pk, mentioned_ids=mentioned_in(issue.body))
+    publish(event, actor=actor, scope=repository)
+    if labels:
+        set_labels(actor=actor, issue=issue, names=labels)
+    if assignees:
+        set_assignees(actor=actor, issue=issue, logins=assignees)
     return issue
 
 
 @transaction.atomic
-def add_comment(*, actor: User, issue: Issue, body: str) -> Comment:
-    require_reader(actor, issue.repository)
-    comment = Comment.objects.create(
-        workspace_id=issue.workspace_id,
-        issue=issue,
-        author=actor,
-        body=inputs.paragraphs("body", body),
+def edit_issue(
+    *, actor: User, issue: Issue, title: str | None = None, body: str | None = None
+) -> None:
+    require_author_or_writer(actor, issue.author_id, issue.repository)
+    rows.lock(issue)
+    old = rows.change(
+        issue,
+        title=None if title is None else inputs.line("title", title),
+        body=None if body is None else inputs.paragraphs("body", body, required=False),
     )
-    event = IssueCommented(issue_id=issue.pk, comment_id=comment.pk)
-    publish(event, actor=actor, scope=issue.repository_id)
-    _count_comments(issue, +1)
-    return comment
+    if old:
+        rows.change(issue, updated_at=timezone.now())
+        mentioned = mentioned_in(issue.body, but_not_in=old.get("body", issue.body))
+        event = events.IssueEdited(issue_id=issue.pk, old=old, mentioned_ids=mentioned)
+        publish(event, actor=actor, scope=issue.repository)
 
 
 @transaction.atomic
-def delete_comment(*, actor: User, comment: Comment) -> None:
-    issue = comment.issue
-    require_reader(actor, issue.repository)
-    if comment.author_id != actor.pk:
-        require_member(actor, issue.repository.workspace)
-    deleted, _ = Comment.objects.filter(pk=comment.pk).delete()
-    if not deleted:
-        raise NotFound
-    event = CommentDeleted(
-        issue_id=issue.pk,
-        comment_id=comment.pk,
-        author_id=comment.author_id,
-        created_at=comment.created_at,
-    )
-    publish(event, actor=actor, scope=issue.repository_id)
-    _count_comments(issue, -1)
+def set_state(*, actor: User, issue: Issue, state: str) -> None:
+    require_author_or_writer(actor, issue.author_id, issue.repository)
+    rows.lock(issue)
+    if state == issue.state:
+        return
+    closing = Issue.State(state) == Issue.State.CLOSED
+    issue.state, issue.updated_at = state, timezone.now()
+    issue.closed_at = issue.updated_at if closing else None
+    issue.save(update_fields=["state", "updated_at", "closed_at"])
+    kind = events.IssueClosed if closing else events.IssueReopened
+    publish(kind(issue_id=issue.pk), actor=actor, scope=issue.repository)
 
 
 def _next_number(repository: Repository) -> int:
     """The update locks the repository's row until the commit, so numbers cannot collide."""
     row = Repository.objects.filter(pk=repository.pk)
-    if not row.update(last_number=F("last_number") + 1):
-        raise NotFound
+    row.update(last_number=F("last_number") + 1)
     return row.values_list("last_number", flat=True).get()
-
-
-def _count_comments(issue: Issue, change: int) -> None:
-    row = Issue.objects.filter(pk=issue.pk)
-    row.update(comment_count=F("comment_count") + change, updated_at=Now())

@@ -24,6 +24,7 @@ NEEDS_NO_DATABASE = {
     "--version",
     "check",
     "tenancy_report",
+    "event_reference",
     "diffsettings",
 }
 

@@ -15,8 +15,8 @@ from forge.accounts.services import create_token
 from forge.local.demo_data import DemoData, create_demo_data, find_demo_data
 from forge.local.errors import CannotRun
 from forge.local.receiver import Receiver
-from notifications.jobs import send_email
 from notifications.models import Notification
+from notifications.sending import send_email
 from outbox.models import OutboxEvent, OutboxJob, State
 from tenancy.transaction import unit_of_work
 from webhooks.destinations import check_url

@@ -8,7 +8,7 @@ OWN_MEMBERSHIPS = Capability("forge.own_memberships")
 """List the organizations of one user."""
 
 CHECK_ACCESS = Capability("forge.check_access")
-"""Read repositories and memberships, to decide who may enter a workspace or hear from it."""
+"""Read repositories, their stars and memberships, to decide who may see which repository."""
 
 
 class Organization(Account):

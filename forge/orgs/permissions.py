@@ -1,6 +1,7 @@
 """What a user is to an account."""
 
 from django.contrib.auth.models import AnonymousUser
+from django.db.models import Q, QuerySet
 
 from forge.accounts.models import Account, User
 from forge.errors import Forbidden, NotFound
@@ -38,3 +39,17 @@ def require_organization(account: Account) -> None:
 def organizations_of(user: User) -> list[Organization]:
     with OWN_MEMBERSHIPS(user):
         return list(Organization.objects.filter(memberships__user=user).order_by("slug"))
+
+
+def members_of(account: Account) -> QuerySet[User]:
+    belonging = (
+        Q(memberships__workspace=account.pk) if account.is_organization else Q(pk=account.pk)
+    )
+    return User.objects.filter(belonging).order_by("slug")
+
+
+def owners_of(account: Account) -> list[int]:
+    if not account.is_organization:
+        return [account.pk]
+    owners = Membership.objects.filter(workspace=account.pk, role=Membership.Role.OWNER)
+    return list(owners.values_list("user", flat=True))

@@ -16,7 +16,6 @@ class OrganizationJson(TypedDict):
     id: int
     login: str
     url: str
-    html_url: str
 
 
 class MembershipJson(TypedDict):
@@ -46,7 +45,6 @@ def organization_json(organization: Account) -> OrganizationJson:
         "id": organization.pk,
         "login": organization.login,
         "url": api_url(f"/orgs/{organization.login}"),
-        "html_url": site_url(f"/{organization.login}"),
     }
 
 

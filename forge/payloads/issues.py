@@ -1,8 +1,19 @@
+from urllib.parse import quote
+
 from typing_extensions import TypedDict
 
-from forge.issues.models import Comment, Issue
-from forge.payloads.accounts import UserJson, optional_user_json
+from forge.issues.models import Comment, Issue, Label
+from forge.payloads.accounts import UserJson, optional_user_json, user_json
 from forge.payloads.formats import api_url, site_url, timestamp
+from forge.repos.models import Repository
+
+
+class LabelJson(TypedDict):
+    id: int
+    name: str
+    color: str
+    description: str | None
+    url: str
 
 
 class IssueJson(TypedDict):
@@ -12,7 +23,11 @@ class IssueJson(TypedDict):
     body: str | None
     state: str
     user: UserJson | None
+    labels: list[LabelJson]
+    assignee: UserJson | None
+    assignees: list[UserJson]
     comments: int
+    closed_at: str | None
     url: str
     html_url: str
     comments_url: str
@@ -32,7 +47,18 @@ class CommentJson(TypedDict):
     updated_at: str
 
 
+def label_json(label: Label, repository: Repository) -> LabelJson:
+    return {
+        "id": label.pk,
+        "name": label.name,
+        "color": label.color,
+        "description": label.description or None,
+        "url": api_url(f"/repos/{repository}/labels/{quote(label.name, safe='')}"),
+    }
+
+
 def issue_json(issue: Issue) -> IssueJson:
+    assignees = [user_json(user) for user in sorted(issue.assignees.all(), key=lambda u: u.slug)]
     path = f"/{issue.repository}/issues/{issue.number}"
     return {
         "id": issue.pk,
@@ -41,6 +67,10 @@ def issue_json(issue: Issue) -> IssueJson:
         "body": issue.body or None,
         "state": issue.state,
         "user": optional_user_json(issue.author),
+        "labels": [label_json(label, issue.repository) for label in issue.labels.all()],
+        "assignee": assignees[0] if assignees else None,
+        "assignees": assignees,
+        "closed_at": timestamp(issue.closed_at) if issue.closed_at else None,
         "comments": issue.comment_count,
         "url": api_url(f"/repos{path}"),
         "html_url": site_url(path),

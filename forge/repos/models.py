@@ -1,10 +1,9 @@
 from django.db import models
 from django.db.models.functions import Lower, Now
-from django.urls import reverse
 
-from forge.accounts.models import Account
+from forge.accounts.models import Account, User
 from forge.orgs.models import CHECK_ACCESS
-from tenancy.policies import CapabilityPolicy, TenantPolicy
+from tenancy.policies import CapabilityPolicy, SameWorkspace, TenantPolicy
 
 
 class Repository(models.Model):
@@ -20,8 +19,14 @@ class Repository(models.Model):
     )
     description = models.TextField(blank=True)
     private = models.BooleanField(default=True)
+    # A fork's original. It has no constraint, so that deleting it touches no other workspace.
+    parent = models.ForeignKey(
+        "self", models.DO_NOTHING, null=True, db_constraint=False, related_name="+"
+    )
     last_number = models.IntegerField(default=0)
     created_at = models.DateTimeField(db_default=Now())
+
+    crosses_workspaces = ["parent"]
 
     class Meta:
         verbose_name_plural = "repositories"
@@ -37,4 +42,54 @@ class Repository(models.Model):
         return f"{self.workspace.login}/{self.name}"
 
     def get_absolute_url(self) -> str:
-        return reverse("repository", args=[self.workspace.login, self.name])
+        return f"/{self}"
+
+
+class Star(models.Model):
+    workspace = models.ForeignKey(Account, models.CASCADE, related_name="+")
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="stars", db_index=False)
+    user = models.ForeignKey(User, models.CASCADE, related_name="stars")
+    created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        constraints = [
+            TenantPolicy(name="repos_star_tenant"),
+            CapabilityPolicy(
+                name="repos_star_access", capability=CHECK_ACCESS.name, commands=["SELECT"]
+            ),
+            SameWorkspace(name="repos_star_repository", field="repository"),
+            models.UniqueConstraint(name="repos_star_once", fields=["repository", "user"]),
+        ]
+
+
+class Release(models.Model):
+    workspace = models.ForeignKey(Account, models.CASCADE, related_name="+")
+    repository = models.ForeignKey(
+        Repository, models.CASCADE, related_name="releases", db_index=False
+    )
+    author = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    tag_name = models.TextField()
+    name = models.TextField(blank=True)
+    body = models.TextField(blank=True)
+    draft = models.BooleanField(default=False)
+    prerelease = models.BooleanField(default=False)
+    created_at = models.DateTimeField(db_default=Now())
+    published_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            TenantPolicy(name="repos_release_tenant"),
+            SameWorkspace(name="repos_release_repository", field="repository"),
+            models.UniqueConstraint(name="repos_release_tag", fields=["repository", "tag_name"]),
+        ]
+
+    def __str__(self) -> str:
+        return self.name or self.tag_name
+
+    def get_absolute_url(self) -> str:
+        return f"{self.repository.get_absolute_url()}/{self.thread}"
+
+    @property
+    def thread(self) -> str:
+        """Its path within the repository, which also names it for notifications."""
+        return f"releases/{self.pk}"

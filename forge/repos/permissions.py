@@ -2,58 +2,69 @@
 
 Anyone may read a public one, and open issues and comment there. The members of its account may
 also read a private one, and write. The account's owners administer it.
+
+Each `require_` also locks the repository until the commit, so that a transfer or a deletion can
+leave no row or event behind in the old workspace.
 """
 
-import re
 from collections.abc import Collection
 
-from django.db.models import QuerySet
+from django.db import connection
 
-from forge.accounts.models import Account
-from forge.errors import NotFound
+from forge.accounts.models import User
+from forge.errors import Forbidden, NotFound
 from forge.orgs.models import CHECK_ACCESS, Membership
-from forge.orgs.permissions import Visitor, role_in
+from forge.orgs.permissions import role_in
 from forge.repos.models import Repository
-from notifications.access import Reader
+from notifications.host import Reader
 
-REPOSITORY_NAME = re.compile(r"[A-Za-z0-9_.][A-Za-z0-9_.-]{0,99}")
+# Writers share this lock. The ORM can only ask for stronger ones.
+HOLD = "SELECT private FROM repos_repository WHERE id = %s AND workspace_id = %s FOR KEY SHARE"
 
 
-def require_reader(visitor: Visitor, repository: Repository) -> None:
-    if repository.private and role_in(visitor, repository.workspace) is None:
+def require_reader(actor: User, repository: Repository) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(HOLD, [repository.pk, repository.workspace_id])
+        found = cursor.fetchone()
+    if found is None or (found[0] and role_in(actor, repository.workspace) is None):
         raise NotFound
 
 
-def find_repository(visitor: Visitor, account: Account, name: str) -> Repository:
-    """Return the repository if the visitor may read it. It needs no unit of work."""
-    if not REPOSITORY_NAME.fullmatch(name):
+def require_writer(actor: User, repository: Repository) -> None:
+    require_reader(actor, repository)
+    if role_in(actor, repository.workspace) is None:
+        raise Forbidden(f"Only members of {repository.workspace} may do this.")
+
+
+def require_author_or_writer(actor: User, author_id: int | None, repository: Repository) -> None:
+    (require_reader if author_id == actor.pk else require_writer)(actor, repository)
+
+
+def require_administrator(actor: User, repository: Repository) -> None:
+    """Waits for every writer, and brings the instance up to date."""
+    role = role_in(actor, repository.workspace)
+    if role is None and repository.private:
         raise NotFound
-    with CHECK_ACCESS():
-        repository = account.repositories.filter(slug=name.lower()).first()
-        if repository is None:
-            raise NotFound
-        require_reader(visitor, repository)
-    return repository
-
-
-def visible_repositories(visitor: Visitor, account: Account) -> QuerySet[Repository]:
-    repositories = account.repositories.order_by("slug")
-    return repositories if role_in(visitor, account) else repositories.filter(private=False)
+    if role != Membership.Role.OWNER:
+        raise Forbidden(f"Only owners of {repository.workspace} may do this.")
+    here = Repository.objects.filter(workspace=repository.workspace_id).select_for_update()
+    try:
+        repository.refresh_from_db(from_queryset=here)
+    except Repository.DoesNotExist:
+        raise NotFound from None
 
 
 def permitted_readers(readers: Collection[Reader]) -> list[Reader]:
-    """Answer the notifications' question, for many users and repositories, in two queries."""
+    """Many users and repositories, in two queries. A reader with no scope must be a member."""
     with CHECK_ACCESS():
-        repositories = Repository.objects.filter(pk__in={reader.scope for reader in readers})
-        private = {
-            (str(workspace), str(pk)): is_private
-            for workspace, pk, is_private in repositories.values_list("workspace", "pk", "private")
-        }
+        repositories = Repository.objects.filter(pk__in={reader.scope or 0 for reader in readers})
+        private = {(reader.workspace, ""): True for reader in readers if not reader.scope}
+        for workspace, pk, is_private in repositories.values_list("workspace", "pk", "private"):
+            private[str(workspace), str(pk)] = is_private
+        in_private = [reader for reader in readers if private.get((reader.workspace, reader.scope))]
         memberships = Membership.objects.filter(
-            workspace__in={
-                workspace for (workspace, _), is_private in private.items() if is_private
-            },
-            user__in={reader.user_id for reader in readers},
+            workspace__in={reader.workspace for reader in in_private},
+            user__in={reader.user_id for reader in in_private},
         )
         members = {(str(org), user) for org, user in memberships.values_list("workspace", "user")}
 

@@ -1,30 +1,144 @@
-from django.db import IntegrityError, transaction
+"""A repository's life: create, edit, fork, transfer and delete."""
 
-from forge import inputs
+from contextlib import AbstractContextManager
+
+from django.db import transaction
+
+from forge import inputs, rows
 from forge.accounts.models import Account, User
 from forge.orgs.permissions import require_member
-from forge.repos.events import RepositoryCreated
+from forge.repos import events
+from forge.repos.lookups import REPOSITORY_NAME
 from forge.repos.models import Repository
-from forge.repos.permissions import REPOSITORY_NAME
-from outbox.events import publish
+from forge.repos.permissions import require_administrator, require_reader
+from notifications import scopes as notification_scopes
+from notifications.subscriptions import Topic, subscribe
+from outbox import scopes as outbox_scopes
+from outbox.events import Event, publish, publish_many
+from tenancy.moving import move
+from tenancy.transaction import unit_of_work
+from webhooks import scopes as webhook_scopes
 
 
 @transaction.atomic
 def create_repository(
-    *, actor: User, owner: Account, name: str, description: str = "", private: bool = True
+    *,
+    actor: User,
+    owner: Account,
+    name: str,
+    description: str = "",
+    private: bool = True,
+    parent: Repository | None = None,
 ) -> Repository:
     require_member(actor, owner)
-    name = _checked_name(name)
-    description = inputs.line("description", description, limit=350, required=False)
-    try:
+    name, description = _checked_name(name), _checked_description(description)
+    with _claiming(owner, name):
         repository = Repository.objects.create(
-            workspace=owner, name=name, description=description, private=private
+            workspace=owner, name=name, description=description, private=private, parent=parent
         )
-    except IntegrityError:
-        message = f"{owner} already has a repository called {name}."
-        raise inputs.invalid("name", message, "already_exists") from None
-    publish(RepositoryCreated(repository_id=repository.pk), actor=actor, scope=repository)
+    subscribe(actor, Topic(owner, repository))
+    event = events.RepositoryCreated(repository_id=repository.pk)
+    publish(event, actor=actor, scope=repository, workspace=owner)
     return repository
+
+
+@transaction.atomic
+def edit_repository(
+    *,
+    actor: User,
+    repository: Repository,
+    name: str | None = None,
+    description: str | None = None,
+    private: bool | None = None,
+) -> None:
+    require_administrator(actor, repository)
+    with _claiming(repository.workspace, name or ""):
+        old = rows.change(
+            repository,
+            name=None if name is None else _checked_name(name),
+            description=None if description is None else _checked_description(description),
+            private=private,
+        )
+    pk, happened = repository.pk, list[Event]()
+    if "name" in old:
+        happened.append(events.RepositoryRenamed(repository_id=pk, old_name=old["name"]))
+    if "description" in old:
+        happened.append(
+            events.RepositoryEdited(repository_id=pk, old_description=old["description"])
+        )
+    if "private" in old:
+        kind = events.RepositoryPrivatized if private else events.RepositoryPublicized
+        happened.append(kind(repository_id=pk))
+    publish_many(happened, actor=actor, scope=repository, workspace=repository.workspace_id)
+
+
+def fork_repository(
+    *, actor: User, repository: Repository, owner: Account, name: str = ""
+) -> Repository:
+    """Call it outside any unit of work: it opens one over both workspaces."""
+    with unit_of_work(repository.workspace, owner):
+        require_reader(actor, repository)
+        fork = create_repository(
+            actor=actor,
+            owner=owner,
+            name=name or repository.name,
+            description=repository.description,
+            private=repository.private,
+            parent=repository,
+        )
+        event = events.RepositoryForked(repository_id=repository.pk, fork_id=fork.pk)
+        publish(event, actor=actor, scope=repository, workspace=repository.workspace)
+    return fork
+
+
+def transfer_repository(
+    *, actor: User, repository: Repository, owner: Account, name: str = ""
+) -> None:
+    """Call it outside any unit of work: it opens one over both workspaces."""
+    old_owner = repository.workspace
+    with unit_of_work(old_owner, owner):
+        require_administrator(actor, repository)
+        require_member(actor, owner)
+        if owner.pk == old_owner.pk:
+            raise inputs.invalid("new_owner", f"{owner} already owns it.")
+        old_name, name = repository.name, _checked_name(name or repository.name)
+        with _claiming(owner, name):
+            rows.change(repository, workspace=owner, name=name)
+        for library in (outbox_scopes, notification_scopes, webhook_scopes):
+            library.move_scope(repository, old_owner, owner)
+        move(repository, owner)
+
+        pk = repository.pk
+        happened: list[Event] = [
+            events.RepositoryTransferred(repository_id=pk, old_owner_id=old_owner.pk)
+        ]
+        if name != old_name:
+            happened.append(events.RepositoryRenamed(repository_id=pk, old_name=old_name))
+        publish_many(happened, actor=actor, scope=repository, workspace=owner)
+
+
+@transaction.atomic
+def delete_repository(*, actor: User, repository: Repository) -> None:
+    require_administrator(actor, repository)
+    event = events.RepositoryDeleted(
+        repository_id=repository.pk,
+        name=repository.name,
+        description=repository.description,
+        private=repository.private,
+        created_at=repository.created_at,
+    )
+    for library in (notification_scopes, webhook_scopes):
+        library.delete_scope(repository, repository.workspace_id)
+    repository.delete()
+    publish(event, actor=actor)
+
+
+def _claiming(owner: Account, name: str) -> AbstractContextManager[None]:
+    return rows.unique("name", f"{owner} already has a repository called {name.strip()}.")
+
+
+def _checked_description(typed: str) -> str:
+    return inputs.line("description", typed, limit=350, required=False)
 
 
 def _checked_name(typed: str) -> str:

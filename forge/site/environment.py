@@ -43,6 +43,13 @@ def variable_list(name: str) -> list[str]:
     return variable(name).replace(",", " ").split()
 
 
+def switch(name: str) -> bool:
+    typed = variable(name, "no").lower()
+    if typed not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
+        raise ImproperlyConfigured(f"{name} must be true or false, not {typed!r}.")
+    return typed in ("1", "true", "yes", "on")
+
+
 def data_dir() -> Path:
     path = HOME / Path(variable("DATA_DIR", "data")).expanduser()
     try:

@@ -6,15 +6,13 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
 from forge.accounts.models import Account, User
-from forge.accounts.names import find_account
 from forge.api.authentication import authenticate
 from forge.api.responses import refuse
-from forge.repos.permissions import find_repository
-from forge.request import ForgeRequest
+from forge.request import ForgeRequest, locate
 
-IN_OWN_WORKSPACE = {"api:own-repositories", "tokens", "revoke-token"}
-# These ask DNS before they write, so they open their unit of work themselves.
-OPENS_ITS_OWN = {"api:hooks"}
+IN_OWN_WORKSPACE = {"tokens", "revoke-token"}
+# These open their own unit of work: over two workspaces, or after asking DNS.
+OPENS_ITS_OWN = {"api:hooks", "api:forks", "api:transfer", "fork", "transfer"}
 
 
 def resolve(http_request: HttpRequest) -> Account | HttpResponse | None:
@@ -35,7 +33,5 @@ def resolve(http_request: HttpRequest) -> Account | HttpResponse | None:
     if "owner" not in route.kwargs:
         return None
     # An account's own pages are public, and show only what the visitor may see.
-    request.account = find_account(route.kwargs["owner"])
-    if "repo" in route.kwargs:
-        request.repository = find_repository(request.user, request.account, route.kwargs["repo"])
+    locate(request, route.kwargs["owner"], route.kwargs.get("repo"))
     return None if route.view_name in OPENS_ITS_OWN else request.account

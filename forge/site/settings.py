@@ -34,6 +34,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "forge.site.security.security_middleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -100,6 +101,9 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
+AUTHENTICATION_BACKENDS = ["forge.accounts.throttling.ThrottledBackend"]
+PASSWORD_RESET_TIMEOUT = 6 * 3600
+ALLOW_SIGNUP = environment.switch("ALLOW_SIGNUP")
 LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "home"
 
@@ -120,7 +124,7 @@ DEFAULT_FROM_EMAIL = variable(
 TENANCY_RESOLVER = "forge.site.resolver.resolve"
 OUTBOX_WORKSPACE_MODEL = "accounts.Account"
 OUTBOX_METRICS_TOKEN = variable("METRICS_TOKEN")
-NOTIFICATIONS_ACCESS = "forge.repos.permissions.permitted_readers"
+NOTIFICATIONS_HOST = "forge.consumers.notification_host.ForgeHost"
 WEBHOOKS_HOST = "forge.consumers.webhook_host.ForgeHost"
 WEBHOOKS_ALLOWED_NETWORKS = variable_list("WEBHOOKS_ALLOWED_NETWORKS")
 

@@ -1,6 +1,8 @@
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
-from django.urls import include, path
+from django.shortcuts import redirect
+from django.urls import include, is_valid_path, path
+from django.utils.encoding import escape_uri_path
 from django.views import defaults
 
 from forge.api.responses import refuse
@@ -20,6 +22,9 @@ urlpatterns = [
 def handler404(request: HttpRequest, exception: Exception) -> HttpResponse:
     if request.path.startswith("/api/"):
         return refuse(404, "Not Found")
+    trimmed = f"/{request.path.strip('/')}"
+    if request.method == "GET" and trimmed != request.path and is_valid_path(trimmed):
+        return redirect(escape_uri_path(trimmed))
     return defaults.page_not_found(request, exception)
 
 

@@ -1,56 +1,168 @@
-from django.contrib.auth.decorators import login_required
+from typing import Any
+
+from django import forms
 from django.contrib.auth.views import redirect_to_login
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_POST
 
 from forge.accounts.models import User
-from forge.issues import services
-from forge.issues.lookups import comments_on, find_comment, find_issue, issues_in
-from forge.orgs.permissions import role_in
+from forge.issues import comments, services
+from forge.issues.lookups import SORTS, IssueFilter, comments_on, find_comment, find_issue
+from forge.issues.models import Issue
+from forge.issues.triage import set_assignees, set_labels
+from forge.orgs.permissions import members_of
+from forge.repos.following import set_subscription, topic_of
 from forge.request import ForgeRequest, SignedInRequest
-from forge.web.forms import CommentForm, IssueForm
+from forge.web.pages import Form, confirmation, markdown_field, offer_only_if, one_page_of, page
+from notifications.inbox import mark_read
+from notifications.subscriptions import hears_of
 
 
-def issue_list(request: ForgeRequest, owner: str, repo: str) -> HttpResponse:
-    page = Paginator(issues_in(request.repository), 30).get_page(request.GET.get("page"))
-    return render(request, "forge/issues.html", {"page": page})
+class IssueForm(Form):
+    title = forms.CharField()
+    body = markdown_field("Description")
 
 
-@login_required
-def new_issue(request: SignedInRequest, owner: str, repo: str) -> HttpResponse:
+class CommentForm(Form):
+    body = markdown_field("Comment")
+
+
+class TriageForm(Form):
+    def __init__(self, request: ForgeRequest, issue: Issue) -> None:
+        labels, assignees = (
+            [str(each) for each in related.all()] for related in (issue.labels, issue.assignees)
+        )
+        super().__init__(request, labels=labels, assignees=assignees)
+        members = members_of(request.account).values_list("login", flat=True)
+        choices = {
+            "assignees": list(dict.fromkeys([*assignees, *members])),
+            "labels": list(request.repository.labels.values_list("name", flat=True)),
+        }
+        for field, names in choices.items():
+            self.fields[field] = forms.MultipleChoiceField(
+                choices=[(name, name) for name in names],
+                required=False,
+                widget=forms.CheckboxSelectMultiple,
+                help_text="" if names else "There are none yet. Create some under Labels.",
+            )
+
+
+@page("GET", login=False)
+def issue_list(request: ForgeRequest) -> HttpResponse:
+    given: dict[str, Any] = {
+        name: request.GET.get(name, "") for name in ("labels", "assignee", "creator", "q")
+    }
+    state, sort = request.GET.get("state"), request.GET.get("sort")
+    wanted = IssueFilter(
+        state=state if state in ("closed", "all") else "open",
+        sort=sort if sort in SORTS else "created",
+        **given,
+    )
+    context = {
+        "page": one_page_of(request, wanted.apply(request.repository)),
+        "filter": wanted,
+        "is_narrowed": any(given.values()),
+        "labels": request.repository.labels.all(),
+    }
+    return render(request, "forge/issues.html", context)
+
+
+@page("GET", "POST")
+def new_issue(request: SignedInRequest) -> HttpResponse:
     form = IssueForm(request)
     if form.is_valid():
         with form.showing_refusals():
-            fields = form.cleaned_data
-            issue = services.open_issue(actor=request.user, repository=request.repository, **fields)
-            return redirect(issue)
-    return form.page("forge/create.html", heading="New issue", action="Open issue")
+            return redirect(
+                services.open_issue(
+                    actor=request.user, repository=request.repository, **form.cleaned_data
+                )
+            )
+    return form.show(heading="New issue", action="Open issue")
 
 
-def issue(request: ForgeRequest, owner: str, repo: str, number: int) -> HttpResponse:
-    issue = find_issue(request.repository, number)
-    form = CommentForm(request)
+@page("GET", "POST", login=False)
+def issue(request: ForgeRequest, number: int) -> HttpResponse:
+    issue, form, user = find_issue(request.repository, number), CommentForm(request), request.user
+    context = {"issue": issue, "comments": comments_on(issue)}
+    if not isinstance(user, User):
+        return (
+            redirect_to_login(request.path)
+            if form.is_bound
+            else form.show("forge/issue.html", **context)
+        )
     if form.is_valid():
-        if not isinstance(request.user, User):
-            return redirect_to_login(request.path)
         with form.showing_refusals():
-            comment = services.add_comment(actor=request.user, issue=issue, **form.cleaned_data)
-            return redirect(comment)
-    return form.page(
-        "forge/issue.html",
-        issue=issue,
-        comments=comments_on(issue),
-        is_member=role_in(request.user, request.account) is not None,
+            return _reply(user, issue, form.cleaned_data["body"], request.POST.get("state"))
+    topic = topic_of(request.repository, issue.thread)
+    mark_read(user, topic)
+    may_edit = request.is_member or issue.author_id == user.pk
+    return form.show(
+        "forge/issue.html", **context, may_edit=may_edit, subscribed=hears_of(user, topic)
     )
 
 
-@require_POST
-@login_required
-def delete_comment(
-    request: SignedInRequest, owner: str, repo: str, comment_id: int
-) -> HttpResponse:
+def _reply(user: User, issue: Issue, body: str, state: str | None) -> HttpResponse:
+    """One form both comments, and closes or reopens."""
+    changes_state = state in Issue.State.values
+    comment = None
+    if body.strip() or not changes_state:
+        comment = comments.add_comment(actor=user, issue=issue, body=body)
+    if state and changes_state:
+        services.set_state(actor=user, issue=issue, state=state)
+    return redirect(comment or issue)
+
+
+@page("GET", "POST")
+def edit_issue(request: SignedInRequest, number: int) -> HttpResponse:
+    issue = find_issue(request.repository, number)
+    offer_only_if(request.is_member or issue.author_id == request.user.pk)
+    form = IssueForm(request, title=issue.title, body=issue.body)
+    if form.is_valid():
+        with form.showing_refusals():
+            services.edit_issue(actor=request.user, issue=issue, **form.cleaned_data)
+            return redirect(issue)
+    return form.show(heading=f"Edit issue #{number}", action="Save")
+
+
+@page("GET", "POST")
+def triage(request: SignedInRequest, number: int) -> HttpResponse:
+    issue = find_issue(request.repository, number)
+    offer_only_if(request.is_member)
+    form = TriageForm(request, issue)
+    if form.is_valid():
+        with form.showing_refusals():
+            set_assignees(actor=request.user, issue=issue, logins=form.cleaned_data["assignees"])
+            set_labels(actor=request.user, issue=issue, names=form.cleaned_data["labels"])
+            return redirect(issue)
+    return form.show(heading=f"Assignees and labels of #{number}", action="Save")
+
+
+@page("POST")
+def subscription(request: SignedInRequest, number: int) -> HttpResponse:
+    issue, muted = find_issue(request.repository, number), request.POST.get("muted") == "true"
+    set_subscription(
+        actor=request.user, repository=request.repository, thread=issue.thread, muted=muted
+    )
+    return redirect(issue)
+
+
+@page("GET", "POST")
+def edit_comment(request: SignedInRequest, comment_id: int) -> HttpResponse:
     comment = find_comment(request.repository, comment_id)
-    services.delete_comment(actor=request.user, comment=comment)
+    offer_only_if(request.is_member or comment.author_id == request.user.pk)
+    form = CommentForm(request, body=comment.body)
+    if form.is_valid():
+        with form.showing_refusals():
+            comments.edit_comment(actor=request.user, comment=comment, **form.cleaned_data)
+            return redirect(comment)
+    return form.show(heading="Edit comment", action="Save")
+
+
+@page("GET", "POST")
+def delete_comment(request: SignedInRequest, comment_id: int) -> HttpResponse:
+    comment = find_comment(request.repository, comment_id)
+    offer_only_if(request.is_member or comment.author_id == request.user.pk)
+    if request.method != "POST":
+        return confirmation(request, "Delete this comment?", comment.body[:300], "Delete comment")
+    comments.delete_comment(actor=request.user, comment=comment)
     return redirect(comment.issue)

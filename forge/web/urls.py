@@ -1,10 +1,9 @@
-from django.contrib.auth.views import LoginView, LogoutView
+from django.contrib.auth.views import LogoutView
 from django.urls import URLPattern, URLResolver, include, path, register_converter
 from django.urls.converters import StringConverter
 
 from forge.accounts.names import RESERVED
-from forge.web import accounts, issues, repos
-from forge.web.forms import LoginForm
+from forge.web import accounts, issues, labels, organizations, releases, repos, sessions
 from tenancy.middleware import no_unit_of_work
 
 
@@ -17,28 +16,57 @@ class AccountName(StringConverter):
 
 register_converter(AccountName, "account")
 
-repository_patterns: list[URLPattern | URLResolver] = [
+in_repository: list[URLPattern | URLResolver] = [
+    path("star", repos.star),
+    path("watch", repos.watch),
+    path("fork", repos.fork, name="fork"),
+    path("settings", repos.settings),
+    path("settings/transfer", repos.transfer, name="transfer"),
+    path("settings/delete", repos.delete),
     path("settings/hooks/", include("webhooks.urls", namespace="repository-hooks")),
-    path("issues/new", issues.new_issue, name="new-issue"),
-    path("issues/<int:number>", issues.issue, name="issue"),
-    path("issues/comments/<int:comment_id>/delete", issues.delete_comment, name="delete-comment"),
+    path("issues", issues.issue_list),
+    path("issues/new", issues.new_issue),
+    path("issues/<int:number>", issues.issue),
+    path("issues/<int:number>/edit", issues.edit_issue),
+    path("issues/<int:number>/triage", issues.triage),
+    path("issues/<int:number>/subscription", issues.subscription),
+    path("issues/comments/<int:comment_id>/edit", issues.edit_comment),
+    path("issues/comments/<int:comment_id>/delete", issues.delete_comment),
+    path("labels", labels.label_list),
+    path("labels/new", labels.new_label),
+    path("labels/<int:label_id>/edit", labels.edit_label),
+    path("labels/<int:label_id>/delete", labels.delete_label),
+    path("releases", releases.release_list),
+    path("releases/new", releases.new_release),
+    path("releases/<int:release_id>", releases.release),
+    path("releases/<int:release_id>/edit", releases.edit_release),
+    path("releases/<int:release_id>/delete", releases.delete_release),
 ]
 
 urlpatterns = [
     path("", accounts.home, name="home"),
-    path("login", no_unit_of_work(LoginView.as_view(form_class=LoginForm)), name="login"),
+    path("login", no_unit_of_work(sessions.Login.as_view()), name="login"),
     path("logout", no_unit_of_work(LogoutView.as_view()), name="logout"),
-    path("notifications", accounts.notifications, name="notifications"),
+    path("signup", sessions.sign_up, name="sign-up"),
+    path("password", sessions.request_reset, name="reset-password"),
+    path("password/<uidb64>/<token>", sessions.ChoosePassword.as_view(), name="choose-password"),
+    path("notifications/", include("notifications.urls")),
+    path("settings/password", sessions.ChangePassword.as_view(), name="change-password"),
     path("settings/tokens", accounts.tokens, name="tokens"),
     path("settings/tokens/<int:token_id>/revoke", accounts.revoke_token, name="revoke-token"),
-    path("organizations/new", accounts.new_organization, name="new-organization"),
-    path("organizations/<account:owner>/members", accounts.members, name="members"),
+    path("organizations/new", organizations.new_organization, name="new-organization"),
+    path("organizations/<account:owner>/members", organizations.members, name="members"),
+    path(
+        "organizations/<account:owner>/members/<username>/remove",
+        organizations.remove_member,
+        name="remove-member",
+    ),
     path(
         "organizations/<account:owner>/hooks/",
         include("webhooks.urls", namespace="organization-hooks"),
     ),
     path("new/<account:owner>", repos.new_repository, name="new-repository"),
-    path("<account:owner>", repos.account, name="account"),
-    path("<account:owner>/<repo>", issues.issue_list, name="repository"),
-    path("<account:owner>/<repo>/", include(repository_patterns)),
+    path("<account:owner>", accounts.account, name="account"),
+    path("<account:owner>/<repo>", issues.issue_list),
+    path("<account:owner>/<repo>/", include(in_repository)),
 ]

@@ -9,17 +9,13 @@ from tenancy.errors import NoUnitOfWork
 from tenancy.policies import SameWorkspace, TenantPolicy
 from tenancy.registry import rules_of, tenant_tables
 from tenancy.transaction import unit_of_work
-from tests.forge.world import PARAMETER, fill, populate, routes
+from tests.forge.world import PARAMETER, any_body, fill, populate, routes
 from tests.support.api import token_for
 from tests.support.basics import everywhere
 
 CANARY = "only-the-rivals-may-see-this"
 MODELS = [model for model in tenant_tables().values() if model._meta.app_label != "lab"]
-NAMES = {"owner", "username"}  # Accounts are public.
-BODY = {
-    **dict.fromkeys(["title", "body", "name", "login", "description"], "intrusion"),
-    "role": "admin",
-}
+NAMES = {"owner", "username", "uidb64", "token"}  # Public, or secrets that admit their bearer.
 
 
 @pytest.fixture
@@ -55,7 +51,7 @@ def test_no_model_lets_one_tenant_read_write_or_point_at_another(team, rivals, i
                 own_row.update(**their_key)
             for rule in rules_of(model, SameWorkspace):
                 link = model._meta.get_field(rule.field)
-                their_parent = everywhere(rows_of(rivals, link.related_model))[0]
+                their_parent = everywhere(rows_of(rivals, link.related_model))[-1]
                 with pytest.raises(IntegrityError, match=rule.name), unit_of_work(as_us):
                     own_row.update(**{link.name: their_parent})
 
@@ -64,17 +60,17 @@ def test_no_url_shows_or_changes_another_tenants_rows(team, rivals, ids, receive
     ours, theirs = ids
     client = Client(headers={"Authorization": f"token {token_for(team.owner)}"})
     before = {model: everywhere(rows_of(rivals, model).values()) for model in MODELS}
-    body = BODY | {"config": {"url": receiver.url}, "username": team.owner.login}
+    body = any_body(receiver, team.owner, team.owner)
     refusals = 0
 
-    for route in set(routes()):
+    for route in set(routes()) - {"/notifications/unsubscribe/<token>/"}:
         parameters = set(PARAMETER.findall(route))
         foreign_ids = parameters - NAMES - {"repo"}
         # Everything theirs; then their ids under our own account and repository.
         for values in (theirs, theirs | {"owner": ours["owner"], "repo": ours["repo"]}):
             private = foreign_ids or (values is theirs and "repo" in parameters)
-            if values is not theirs and foreign_ids <= {"number"}:
-                continue  # A number counts within a repository, so ours has that one too.
+            if values is not theirs and foreign_ids <= {"number", "label", "tag"}:
+                continue  # These name things within a repository, and ours has them too.
             for method in ("get", "post", "put", "patch", "delete"):
                 client.force_login(team.owner)
                 as_json = {"content_type": "application/json"} if route.startswith("/api/") else {}
@@ -93,7 +89,7 @@ def test_the_sweeps_urls_do_reach_those_rows_for_their_own_tenant(rivals, ids):
     client = Client(headers={"Authorization": f"token {token_for(rivals.owner)}"})
     client.force_login(rivals.owner)
     pages = {route: client.get(fill(route, ids[1])) for route in routes() if "<repo>" in route}
-    assert [route for route, page in pages.items() if page.status_code not in (200, 405)] == []
+    assert [route for route, page in pages.items() if page.status_code not in (200, 204, 405)] == []
     assert sum(CANARY in page.text for page in pages.values()) >= 8
 
 

@@ -19,7 +19,7 @@ def test_from_logging_in_to_a_reply_in_the_inbox(client):
     assert "<em>Mended</em>" in client.post(issue, {"body": "*Mended*"}, follow=True).text
     drain()
     client.force_login(ada)
-    assert "It is broken" in client.get("/notifications").text
+    assert "It is broken" in client.get("/notifications/").text
 
 
 def test_a_refused_form_keeps_what_was_typed(team, client):

@@ -4,8 +4,8 @@ import pytest
 from gidgethub import sansio
 from standardwebhooks import Webhook
 
+from forge.issues.comments import add_comment
 from forge.issues.models import Comment
-from forge.issues.services import add_comment
 from forge.orgs.models import Membership
 from notifications.models import Notification
 from outbox.models import OutboxEvent, OutboxJob

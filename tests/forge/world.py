@@ -5,7 +5,11 @@ import re
 from django.urls import URLResolver, get_resolver
 
 from forge.accounts.models import Token
-from forge.issues.models import Comment
+from forge.issues.models import Comment, Label
+from forge.repos.models import Release
+from notifications.models import Message, Notification
+from notifications.unsubscribing import token_for
+from tests.factories import RepositoryFactory
 from tests.support.api import Api
 from tests.support.basics import everywhere
 from tests.support.queue import drain
@@ -20,8 +24,14 @@ def populate(team, receiver, canary):
     hook = {"config": {"url": f"{receiver.url}/{canary}"}, "events": ["*"]}
     owner.post(f"/orgs/{team.org}/hooks", **hook)
     owner.call("post", f"{team.repo_path}/hooks", hook, **{"Idempotency-Key": "1"})
-    issue = owner.post(f"{team.repo_path}/issues", title=canary, body=canary).json()
+    owner.post(f"{team.repo_path}/labels", name="bug", description=canary)
+    triage = {"labels": ["bug"], "assignees": [team.member.login]}
+    issue = owner.post(f"{team.repo_path}/issues", title=canary, body=canary, **triage).json()
     Api(team.member).post(f"{team.repo_path}/issues/{issue['number']}/comments", body=canary)
+    owner.post(f"{team.repo_path}/releases", tag_name="v1", body=canary)
+    owner.put(f"/user/starred/{team.repository}")
+    owner.put(f"{team.repo_path}/subscription")
+    RepositoryFactory(workspace=team.org)  # An empty one, in which no name is taken.
     drain()
 
     def last(model, **filters):
@@ -35,7 +45,36 @@ def populate(team, receiver, canary):
         "comment_id": last(Comment, workspace=team.org),
         "hook_id": last(Endpoint, workspace=team.org.pk),
         "delivery_id": last(Delivery, endpoint=last(Endpoint, workspace=team.org.pk)),
+        "organization": {  # For the same parameters under the organization's own URLs.
+            "hook_id": (hook_id := last(Endpoint, workspace=team.org.pk, scope="")),
+            "delivery_id": last(Delivery, endpoint=hook_id),
+        },
+        "label": "bug",
+        "label_id": last(Label, workspace=team.org),
+        "tag": "v1",
+        "release_id": last(Release, workspace=team.org),
+        "thread_id": last(Notification, user=team.owner),
+        "uidb64": "MA",
+        "token": token_for(everywhere(Message)[0], str(team.owner.pk)),
         "token_id": last(Token, workspace=team.owner),
+    }
+
+
+def any_body(receiver, user, destination):
+    """One body that every form and every operation accepts."""
+    texts = dict.fromkeys(["title", "body", "name", "login", "description", "tag_name"], "fresh")
+    return texts | {
+        "role": "admin",
+        "color": "112233",
+        "labels": ["bug"],
+        "assignees": [],
+        "config": {"url": receiver.url},
+        "url": receiver.url,
+        "concurrency": 4,
+        "since": "2020-01-01T00:00",
+        "username": user.login,
+        "owner": destination.login,
+        "new_owner": destination.login,
     }
 
 

@@ -99,7 +99,7 @@ def test_a_wrong_type_or_an_unknown_field_is_refused(fields):
 
 @pytest.mark.parametrize(
     ("script", "complaint"),
-    [("a\0b", "NUL"), ("\ud800", "JSON"), ("x" * MAX_PAYLOAD_BYTES, "limit is 262,144")],
+    [("a\0b", "NUL"), ("\ud800", "JSON"), ("x" * MAX_PAYLOAD_BYTES, "limit is 524,288")],
     ids=["NUL", "surrogate", "huge"],
 )
 def test_an_unfit_payload_is_refused_before_anything_is_written(db, script, complaint):

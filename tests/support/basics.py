@@ -28,8 +28,12 @@ def require_program(*names):
     for name in names:
         if found := shutil.which(name, path=search_path):
             return found
+    return missing(names[0])
+
+
+def missing(what):
     give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-    return give_up(f"{names[0]} is not installed")
+    return give_up(f"{what} is not installed")
 
 
 def everywhere(queryset, using="default"):

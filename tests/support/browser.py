@@ -34,6 +34,7 @@ class Browser(ExitStack):
     def page_of(self, user, **options):
         """Return a page on which the user has logged in."""
         page = self.chromium.new_context(base_url=self.site, **options).new_page()
+        page.set_default_timeout(15_000)
         page.on("pageerror", self.faults.append)
         page.on("request", lambda r: r.url.startswith(self.site) or self.faults.append(r.url))
         page.goto("/login")

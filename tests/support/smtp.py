@@ -9,9 +9,18 @@ from tests.support.basics import free_port
 
 class MailServer:
     def __init__(self):
-        self.envelopes = []
+        self.envelopes, self.peers = [], set()
+        self.refuse = {}  # The reply to RCPT, by address.
+        self.after_data = lambda server: "250 OK"
         self.port = free_port()
-        self.controller = Controller(self, "127.0.0.1", self.port, server_hostname="localhost")
+        self.controller = Controller(
+            self,
+            "127.0.0.1",
+            self.port,
+            server_hostname="localhost",
+            auth_require_tls=False,
+            auth_callback=lambda mechanism, login, password: password == b"right",
+        )
 
     @property
     def messages(self):
@@ -21,6 +30,11 @@ class MailServer:
     def recipients(self):
         return sorted(address for each in self.envelopes for address in each.rcpt_tos)
 
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        envelope.rcpt_tos.append(address)
+        return self.refuse.get(address, "250 OK")
+
     async def handle_DATA(self, server, session, envelope):
         self.envelopes.append(envelope)
-        return "250 OK"
+        self.peers.add(session.peer)
+        return self.after_data(server)

@@ -17,6 +17,37 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Assignment",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "created_at",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="accounts.account",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Issue",
             fields=[
                 (
@@ -34,6 +65,7 @@ class Migration(migrations.Migration):
                         choices=[("open", "Open"), ("closed", "Closed")], default="open"
                     ),
                 ),
+                ("closed_at", models.DateTimeField(null=True)),
                 ("comment_count", models.IntegerField(default=0)),
                 (
                     "created_at",
@@ -42,6 +74,15 @@ class Migration(migrations.Migration):
                 (
                     "updated_at",
                     models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
+                ),
+                (
+                    "assignees",
+                    models.ManyToManyField(
+                        related_name="+",
+                        through="issues.Assignment",
+                        through_fields=("issue", "user"),
+                        to=settings.AUTH_USER_MODEL,
+                    ),
                 ),
                 (
                     "author",
@@ -70,6 +111,94 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.AddField(
+            model_name="assignment",
+            name="issue",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="+",
+                to="issues.issue",
+            ),
+        ),
+        migrations.CreateModel(
+            name="Label",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("slug", models.TextField()),
+                ("color", models.TextField()),
+                ("description", models.TextField(blank=True)),
+                (
+                    "repository",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="labels",
+                        to="repos.repository",
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="accounts.account",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["slug"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Labeling",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "issue",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="issues.issue",
+                    ),
+                ),
+                (
+                    "label",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="issues.label",
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="accounts.account",
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="issue",
+            name="labels",
+            field=models.ManyToManyField(
+                related_name="+", through="issues.Labeling", to="issues.label"
+            ),
         ),
         migrations.CreateModel(
             name="Comment",
@@ -115,6 +244,87 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "constraints": [
+                    tenancy.policies.TenantPolicy(field="workspace", name="issues_comment_tenant"),
+                    tenancy.policies.SameWorkspace(
+                        field="issue",
+                        name="issues_comment_issue",
+                        parent_workspace="workspace",
+                        workspace="workspace",
+                    ),
+                ],
+            },
+        ),
+        migrations.AddConstraint(
+            model_name="assignment",
+            constraint=tenancy.policies.TenantPolicy(
+                field="workspace", name="issues_assignment_tenant"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="assignment",
+            constraint=tenancy.policies.SameWorkspace(
+                field="issue",
+                name="issues_assignment_issue",
+                parent_workspace="workspace",
+                workspace="workspace",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="assignment",
+            constraint=models.UniqueConstraint(
+                fields=("issue", "user"), name="issues_assignment_once"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="label",
+            constraint=tenancy.policies.TenantPolicy(field="workspace", name="issues_label_tenant"),
+        ),
+        migrations.AddConstraint(
+            model_name="label",
+            constraint=tenancy.policies.SameWorkspace(
+                field="repository",
+                name="issues_label_repository",
+                parent_workspace="workspace",
+                workspace="workspace",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="label",
+            constraint=models.UniqueConstraint(
+                fields=("repository", "slug"), name="issues_label_name"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="labeling",
+            constraint=tenancy.policies.TenantPolicy(
+                field="workspace", name="issues_labeling_tenant"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="labeling",
+            constraint=tenancy.policies.SameWorkspace(
+                field="issue",
+                name="issues_labeling_issue",
+                parent_workspace="workspace",
+                workspace="workspace",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="labeling",
+            constraint=tenancy.policies.SameWorkspace(
+                field="label",
+                name="issues_labeling_label",
+                parent_workspace="workspace",
+                workspace="workspace",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="labeling",
+            constraint=models.UniqueConstraint(
+                fields=("issue", "label"), name="issues_labeling_once"
+            ),
         ),
         migrations.AddConstraint(
             model_name="issue",
@@ -133,21 +343,6 @@ class Migration(migrations.Migration):
             model_name="issue",
             constraint=models.UniqueConstraint(
                 fields=("repository", "number"), name="issues_issue_number"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="comment",
-            constraint=tenancy.policies.TenantPolicy(
-                field="workspace", name="issues_comment_tenant"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="comment",
-            constraint=tenancy.policies.SameWorkspace(
-                field="issue",
-                name="issues_comment_issue",
-                parent_workspace="workspace",
-                workspace="workspace",
             ),
         ),
     ]

@@ -1,6 +1,7 @@
 import django.db.models.deletion
 import django.db.models.functions.datetime
 import django.db.models.functions.text
+from django.conf import settings
 from django.db import migrations, models
 
 import tenancy.policies
@@ -11,6 +12,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ("accounts", "0001_initial"),
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
@@ -40,6 +42,16 @@ class Migration(migrations.Migration):
                     models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
                 ),
                 (
+                    "parent",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="repos.repository",
+                    ),
+                ),
+                (
                     "workspace",
                     models.ForeignKey(
                         db_index=False,
@@ -51,20 +63,163 @@ class Migration(migrations.Migration):
             ],
             options={
                 "verbose_name_plural": "repositories",
-                "constraints": [
-                    tenancy.policies.TenantPolicy(
-                        field="workspace", name="repos_repository_tenant"
-                    ),
-                    tenancy.policies.CapabilityPolicy(
-                        capability="forge.check_access",
-                        commands=["SELECT"],
-                        match="",
-                        name="repos_repository_access",
-                    ),
-                    models.UniqueConstraint(
-                        fields=("workspace", "slug"), name="repos_repository_name"
-                    ),
-                ],
             },
+        ),
+        migrations.CreateModel(
+            name="Release",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("tag_name", models.TextField()),
+                ("name", models.TextField(blank=True)),
+                ("body", models.TextField(blank=True)),
+                ("draft", models.BooleanField(default=False)),
+                ("prerelease", models.BooleanField(default=False)),
+                (
+                    "created_at",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
+                ),
+                ("published_at", models.DateTimeField(null=True)),
+                (
+                    "author",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="accounts.account",
+                    ),
+                ),
+                (
+                    "repository",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="releases",
+                        to="repos.repository",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Star",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "created_at",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
+                ),
+                (
+                    "repository",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="stars",
+                        to="repos.repository",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="stars",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="accounts.account",
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddConstraint(
+            model_name="repository",
+            constraint=tenancy.policies.TenantPolicy(
+                field="workspace", name="repos_repository_tenant"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="repository",
+            constraint=tenancy.policies.CapabilityPolicy(
+                capability="forge.check_access",
+                commands=["SELECT"],
+                match="",
+                name="repos_repository_access",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="repository",
+            constraint=models.UniqueConstraint(
+                fields=("workspace", "slug"), name="repos_repository_name"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="release",
+            constraint=tenancy.policies.TenantPolicy(
+                field="workspace", name="repos_release_tenant"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="release",
+            constraint=tenancy.policies.SameWorkspace(
+                field="repository",
+                name="repos_release_repository",
+                parent_workspace="workspace",
+                workspace="workspace",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="release",
+            constraint=models.UniqueConstraint(
+                fields=("repository", "tag_name"), name="repos_release_tag"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="star",
+            constraint=tenancy.policies.TenantPolicy(field="workspace", name="repos_star_tenant"),
+        ),
+        migrations.AddConstraint(
+            model_name="star",
+            constraint=tenancy.policies.CapabilityPolicy(
+                capability="forge.check_access",
+                commands=["SELECT"],
+                match="",
+                name="repos_star_access",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="star",
+            constraint=tenancy.policies.SameWorkspace(
+                field="repository",
+                name="repos_star_repository",
+                parent_workspace="workspace",
+                workspace="workspace",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="star",
+            constraint=models.UniqueConstraint(
+                fields=("repository", "user"), name="repos_star_once"
+            ),
         ),
     ]

@@ -1,0 +1,104 @@
+"""Put labels and assignees on an issue. Each one that comes or goes is an event."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+
+from forge import inputs, rows
+from forge.accounts.models import User
+from forge.issues import events
+from forge.issues.labels import create_label
+from forge.issues.models import Issue, Label
+from forge.orgs.permissions import members_of
+from forge.repos.permissions import require_writer
+from outbox.events import Event, publish_many
+
+Mode = Literal["replace", "add", "remove"]
+
+MOST_LABELS = 100
+MOST_ASSIGNEES = 10
+
+
+@transaction.atomic
+def set_labels(*, actor: User, issue: Issue, names: Sequence[str], mode: Mode = "replace") -> None:
+    """A label that does not exist is created, as on GitHub."""
+    _begin(actor, issue, "labels", len(names), MOST_LABELS)
+    typed = {
+        Label.slug_of(name): name for name in (inputs.line("labels", n, limit=50) for n in names)
+    }
+    named = {_label(actor, issue, name) for name in typed.values()} if mode != "remove" else set()
+    current = set(issue.labels.all())
+    if mode == "remove":
+        named = {label for label in current if label.slug in typed}
+    added, removed = _difference(
+        "labels", {e.pk for e in current}, {e.pk for e in named}, mode, MOST_LABELS
+    )
+    issue.labels.add(*added, through_defaults={"workspace_id": issue.workspace_id})
+    issue.labels.remove(*removed)
+    happened: list[Event] = [
+        events.IssueUnlabeled(issue_id=issue.pk, label_id=pk) for pk in removed
+    ]
+    happened += [events.IssueLabeled(issue_id=issue.pk, label_id=pk) for pk in added]
+    _announce(actor, issue, happened)
+
+
+@transaction.atomic
+def set_assignees(
+    *, actor: User, issue: Issue, logins: Sequence[str], mode: Mode = "replace"
+) -> None:
+    _begin(actor, issue, "assignees", len(logins), MOST_ASSIGNEES)
+    slugs = {inputs.line("assignees", login).removeprefix("@").lower() for login in logins}
+    current = dict(issue.assignees.values_list("slug", "pk"))  # Some may have left since.
+    members = members_of(issue.repository.workspace).filter(slug__in=slugs)
+    known = current | dict(members.values_list("slug", "pk"))
+    if mode != "remove" and (strangers := slugs - known.keys()):
+        raise inputs.invalid(
+            "assignees", f"{min(strangers)} is not a member of {issue.repository.workspace}."
+        )
+    named = {known[slug] for slug in slugs & known.keys()}
+    added, removed = _difference("assignees", set(current.values()), named, mode, MOST_ASSIGNEES)
+    issue.assignees.add(*added, through_defaults={"workspace_id": issue.workspace_id})
+    issue.assignees.remove(*removed)
+    happened: list[Event] = [
+        events.IssueUnassigned(issue_id=issue.pk, user_id=pk) for pk in removed
+    ]
+    happened += [events.IssueAssigned(issue_id=issue.pk, user_id=pk) for pk in added]
+    _announce(actor, issue, happened)
+
+
+def _begin(actor: User, issue: Issue, field: str, count: int, limit: int) -> None:
+    require_writer(actor, issue.repository)
+    _require_at_most(field, count, limit)
+    rows.lock(issue)
+
+
+def _label(actor: User, issue: Issue, name: str) -> Label:
+    existing = issue.repository.labels.filter(slug=Label.slug_of(name))
+    try:
+        return existing.first() or create_label(actor=actor, repository=issue.repository, name=name)
+    except ValidationError as error:
+        if raced := existing.first():
+            return raced
+        raise inputs.invalid("labels", error.messages[0]) from None
+
+
+def _difference(
+    field: str, current: set[int], named: set[int], mode: Mode, limit: int
+) -> tuple[list[int], list[int]]:
+    wanted = {"replace": named, "add": current | named, "remove": current - named}[mode]
+    _require_at_most(field, len(wanted), limit)
+    return sorted(wanted - current), sorted(current - wanted)
+
+
+def _require_at_most(field: str, count: int, limit: int) -> None:
+    if count > limit:
+        raise inputs.invalid(field, f"An issue takes at most {limit} {field}.")
+
+
+def _announce(actor: User, issue: Issue, happened: list[Event]) -> None:
+    if happened:
+        rows.change(issue, updated_at=timezone.now())
+        publish_many(happened, actor=actor, scope=issue.repository)

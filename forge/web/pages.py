@@ -1,0 +1,64 @@
+"""What the pages' views share."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django import forms
+from django.contrib.auth.decorators import login_required
+from django.core.paginator import Page, Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_http_methods
+
+from forge.errors import Forbidden
+from forge.request import ForgeRequest
+from outbox.forms import ServiceForm
+
+View = Callable[..., HttpResponse]
+
+
+def page(*methods: str, login: bool = True) -> Callable[[View], View]:
+    """Views are spared <owner> and <repo>, which the resolver has put on the request."""
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def without_place(
+            request: HttpRequest, owner: str = "", repo: str = "", **ids: Any
+        ) -> HttpResponse:
+            return view(request, **ids)
+
+        allowed = [*methods, "HEAD"] if "GET" in methods else list(methods)
+        return require_http_methods(allowed)(
+            login_required(without_place) if login else without_place
+        )
+
+    return decorate
+
+
+def offer_only_if(allowed: bool) -> None:
+    """The services decide. This only keeps a form from those who could not submit it."""
+    if not allowed:
+        raise Forbidden
+
+
+def one_page_of(request: HttpRequest, rows: Any, size: int = 30) -> Page[Any]:
+    return Paginator(rows, size).get_page(request.GET.get("page"))
+
+
+def confirmation(request: ForgeRequest, heading: str, warning: str, action: str) -> HttpResponse:
+    context = {"heading": heading, "warning": warning, "action": action, "dangerous": True}
+    return render(request, "forge/form.html", context)
+
+
+class Form(ServiceForm):
+    def show(self, template: str = "forge/form.html", **context: Any) -> HttpResponse:
+        status = 422 if self.errors else 200
+        return render(self.request, template, {"form": self, **context}, status=status)
+
+
+def markdown_field(label: str, *, required: bool = False) -> forms.CharField:
+    widget = forms.Textarea(
+        {"rows": 7, "placeholder": "Markdown works here. @name tells that person."}
+    )
+    return forms.CharField(label=label, required=required, strip=False, widget=widget)

@@ -1,0 +1,241 @@
+"""Unmodified PyGithub drives a live server and worker through the whole catalogue."""
+
+from collections import Counter
+
+import pytest
+from github import Auth, BadCredentialsException, Github, GithubException, UnknownObjectException
+
+from forge.consumers.webhook_fanout import TRANSLATIONS
+from outbox import registry
+from outbox.models import OutboxEvent, OutboxJob
+from tests.factories import UserFactory
+from tests.forge.github_schemas import mismatches
+from tests.support.api import token_for
+from tests.support.basics import everywhere, wait_until
+from tests.support.queue import all_processed
+
+DECLARED = {
+    event for event in registry.event_types.values() if event.__module__.startswith("forge")
+}
+
+
+class Session:
+    def __init__(self, site, receiver):
+        self.site, self.receiver, self.seen = site, receiver, 0
+        self.ada, self.grace = (
+            self.client(token_for(UserFactory(login=n))) for n in ("ada", "grace")
+        )
+
+    def client(self, token):
+        return Github(
+            auth=Auth.Token(token),
+            base_url=f"{self.site}/api/v3",
+            seconds_between_requests=0,
+            seconds_between_writes=0,
+            per_page=2,
+        )
+
+    def organization(self, login):
+        self.ada.requester.requestJsonAndCheck("POST", "/orgs", input={"login": login})
+        organization = self.ada.get_organization(login.upper())
+        organization.create_hook("web", {"url": f"{self.receiver.url}/{login}"}, ["*"])
+        self.expect("ping")
+        return organization
+
+    def expect(self, *names):
+        """Once all is quiet, exactly these webhooks have arrived since the last call."""
+        wait_until(
+            lambda: set(everywhere(OutboxEvent.objects.values_list("state"))) <= {("processed",)}
+        )
+        wait_until(lambda: all_processed(OutboxJob))
+        new, self.seen = self.receiver.received[self.seen :], len(self.receiver.received)
+        bodies = {
+            f"{r.headers['x-github-event']} {r.json.get('action', '')}".strip(): r for r in new
+        }
+        assert (sorted(bodies), len(new)) == (sorted(names), len(names))
+        return bodies[names[0]] if names else None
+
+
+def test_every_declared_event_has_a_webhook():
+    assert set(TRANSLATIONS) == DECLARED
+
+
+def test_the_whole_catalogue(receiver, smtp, processes):
+    site = processes.web()
+    processes.worker(SITE_URL=site, OUTBOX_LEASE=20)
+    session = Session(site, receiver)
+    acme = session.organization("acme")
+    for part in (
+        accounts,
+        repositories,
+        labels,
+        issues,
+        releases,
+        following,
+        notifications,
+        moving,
+    ):
+        part(session, acme)
+
+    produced = {event.type for event in everywhere(OutboxEvent)}
+    assert produced == {event.event_type for event in DECLARED}
+    assert max(Counter(each.headers["webhook-id"] for each in receiver.received).values()) == 1
+
+    theirs = [r for r in receiver.received if r.headers["x-github-event"] != "subscription"]
+    assert {
+        wrong for r in theirs for wrong in mismatches(r.headers["x-github-event"], r.json)
+    } == set()
+
+
+def test_the_schema_check_can_fail():
+    wrong = mismatches("issues", {"action": "opened", "issue": {"number": "1", "colour": "red"}})
+    assert len(wrong) == 2
+
+
+def accounts(session, acme):
+    with pytest.raises(BadCredentialsException):
+        _ = session.client("nonsense").get_user().login
+    grace = session.ada.get_user("grace")
+    acme.add_to_members(grace)
+    session.expect("organization member_added")
+    acme.remove_from_members(grace)
+    session.expect("organization member_removed")
+    assert not acme.has_in_members(grace)
+    acme.add_to_members(grace, role="member")
+    acme.add_to_members(grace, role="member")
+    session.expect("organization member_added")
+    assert [member.login for member in acme.get_members()] == ["ada", "grace"]
+    assert [each.login for each in session.grace.get_user().get_orgs()] == ["acme"]
+    with pytest.raises(GithubException, match="last owner"):
+        acme.remove_from_membership(session.ada.get_user("ada"))
+
+
+def repositories(session, acme):
+    repository = acme.create_repo("draft", visibility="private")
+    assert session.expect("repository created").json["repository"]["private"]
+    repository.edit(name="site", description="Our site")
+    renamed = session.expect("repository renamed", "repository edited")
+    assert renamed.json["changes"] == {"repository": {"name": {"from": "draft"}}}
+    for private, action in [(False, "publicized"), (True, "privatized")]:
+        repository.edit(private=private)
+        session.expect(f"repository {action}")
+    repository.edit(private=True, description="Our site")
+    session.expect()
+    with pytest.raises(UnknownObjectException):
+        session.ada.get_repo("acme/draft").id  # noqa: B018
+    assert [each.full_name for each in session.grace.get_user().get_repos()] == ["acme/site"]
+
+
+def labels(session, acme):
+    repository = acme.get_repo("site")
+    label = repository.create_label("Größe/XL", "FF0000")
+    session.expect("label created")
+    repository.get_label("GRÖSSE/xl").edit("area: docs", "00ff00", "Words")
+    assert session.expect("label edited").json["changes"]["name"] == {"from": label.name}
+    repository.get_label("area: docs").delete()
+    assert session.expect("label deleted").json["label"]["color"] == "00ff00"
+
+
+def issues(session, acme):
+    repository = acme.get_repo("site")
+    issue = repository.create_issue("Broken", "It is.", labels=["bug"], assignee="grace")
+    session.expect("issues opened", "issues labeled", "issues assigned", "label created")
+    issue.edit(title="Very broken")
+    assert session.expect("issues edited").json["changes"] == {"title": {"from": "Broken"}}
+    issue.edit(title="Very broken", state="open", labels=["BUG"])
+    issue.add_to_labels("bug")
+    issue.add_to_assignees("grace")
+    session.expect()
+
+    for number in range(2, 6):
+        assert repository.create_issue(f"Issue {number}").number == number
+        session.expect("issues opened")
+    assert repository.get_issues().totalCount == 5
+    assert [each.number for each in repository.get_issues(direction="asc")] == [1, 2, 3, 4, 5]
+    for narrowed in ({"labels": ["bug"]}, {"assignee": "Grace"}):
+        assert [each.number for each in repository.get_issues(**narrowed)] == [1]
+
+    issue.remove_from_labels("bug")
+    issue.remove_from_assignees("grace")
+    session.expect("issues unlabeled", "issues unassigned")
+    issue.edit(state="closed")
+    assert session.expect("issues closed").json["issue"]["closed_at"]
+    assert [each.number for each in repository.get_issues(state="closed")] == [1]
+    issue.edit(state="open")
+    session.expect("issues reopened")
+
+    comment = issue.create_comment("Frist")
+    sent = session.expect("issue_comment created").json
+    for url in urls_in(sent):
+        assert session.ada.requester.requestJson("GET", url)[0] == 200, url
+    comment.edit("First")
+    assert session.expect("issue_comment edited").json["changes"] == {"body": {"from": "Frist"}}
+    comment.delete()
+    session.expect("issue_comment deleted")
+
+
+def urls_in(body):
+    for field, value in body.items():
+        if isinstance(value, dict):
+            yield from urls_in(value)
+        elif field.endswith("url") and field != "html_url":
+            yield value
+
+
+def releases(session, acme):
+    repository = acme.get_repo("site")
+    draft = repository.create_git_release("v1.0", "One", "Notes", draft=True)
+    session.expect("release created")
+    draft.update_release("The first", "Notes", draft=False)
+    session.expect("release edited", "release published")
+    second = repository.create_git_release("v2.0-rc", "Two", "", prerelease=True)
+    session.expect("release created", "release published")
+    assert repository.get_latest_release().id == repository.get_release("v1.0").id == draft.id
+    second.delete_release()
+    session.expect("release deleted")
+
+
+def following(session, acme):
+    grace, repository = session.grace.get_user(), session.grace.get_repo("acme/site")
+    grace.add_to_starred(repository)
+    grace.add_to_starred(repository)
+    session.expect("star created", "watch started")
+    assert grace.has_in_starred(repository)
+    assert [each.login for each in repository.get_stargazers()] == ["grace"]
+    grace.remove_from_starred(repository)
+    session.expect("star deleted")
+    grace.add_to_watched(repository)
+    session.expect("subscription created")
+    assert [each.login for each in repository.get_subscribers()] == ["ada", "grace"]
+    grace.remove_from_watched(repository)
+    session.expect("subscription deleted")
+
+
+def notifications(session, acme):
+    grace = session.grace.get_user()
+    [thread] = grace.get_notifications()
+    assert (thread.reason, thread.repository.full_name) == ("assign", "acme/site")
+    assert thread.get_issue().title == "Very broken"
+    thread.mark_as_read()
+    assert (list(grace.get_notifications()), len(list(grace.get_notifications(all=True)))) == (
+        [],
+        1,
+    )
+
+
+def moving(session, acme):
+    fork = session.grace.get_repo("acme/site").create_fork()
+    assert session.expect("fork").json["forkee"]["full_name"] == fork.full_name == "grace/site"
+    assert (fork.private, fork.parent.full_name) == (True, "acme/site")
+
+    heirs = session.organization("heirs")
+    acme.get_repo("site").transfer_ownership("heirs")
+    transferred = session.expect("repository transferred")
+    assert transferred.path == "/heirs"
+    assert transferred.json["changes"]["owner"]["from"]["organization"]["login"] == "acme"
+    assert heirs.get_repo("site").get_issues().totalCount == 5
+    assert session.grace.get_repo("grace/site").parent is None  # She may no longer see it.
+
+    heirs.get_repo("site").delete()
+    assert session.expect("repository deleted").json["repository"]["full_name"] == "heirs/site"
+    assert session.grace.get_repo("grace/site").fork
