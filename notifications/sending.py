@@ -10,7 +10,7 @@ from django.contrib.auth import get_user_model
 from notifications import smtp
 from notifications.composing import compose
 from notifications.host import Reader, host, permitted
-from notifications.models import Message, Preference, Reason
+from notifications.models import Message, Preference, Reason, Subscription
 from outbox.batching import in_batches
 from outbox.jobs import job
 
@@ -39,12 +39,22 @@ def load(wanted: Sequence[tuple[UUID, Any, Reason]]) -> list[tuple[Message, str]
     messages = {message.pk: message for message in host().existing(list(stored))}
     user_ids = {user_id for _, user_id, _ in wanted}
     addresses, preferences = _addresses_of(user_ids), Preference.objects.in_bulk(user_ids)
+    mutes = Subscription.objects.filter(
+        user__in=user_ids,
+        muted=True,
+        workspace__in={message.workspace for message in messages.values()},
+        thread__in={"", *(message.thread for message in messages.values())},
+    )
+    muted = set(mutes.values_list("user", "workspace", "scope", "thread"))
     readers = {
         (message_id, user_id): Reader(user_id, message.workspace, message.scope)
         for message_id, user_id, reason in wanted
         if (message := messages.get(message_id))
         and addresses.get(user_id)
         and preferences.get(user_id, Preference()).wants_mail(reason)
+        and muted.isdisjoint(
+            (user_id, message.workspace, message.scope, thread) for thread in ("", message.thread)
+        )
     }
     allowed = permitted(set(readers.values()))
     return [

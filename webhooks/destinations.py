@@ -3,7 +3,7 @@
 import re
 from base64 import b64encode
 from dataclasses import dataclass
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
 from django.core.exceptions import ValidationError
 from urllib3.exceptions import LocationParseError
@@ -37,14 +37,20 @@ class Destination:
         ).geturl()
 
     @property
+    def login(self) -> str:
+        """The URL's user and password as Basic authentication wants them, if it has either."""
+        parts = urlsplit(self.url)
+        if not (parts.username or parts.password):
+            return ""
+        return b64encode(unquote_to_bytes(f"{parts.username}:{parts.password or ''}")).decode()
+
+    @property
     def credentials(self) -> list[str]:
         """What `masked` hides, in each form that a receiver might quote, the longest first."""
         parts = urlsplit(self.url)
         hidden = [parts.username, parts.password, *PATH_TOKEN.findall(parts.path)]
         hidden += [value for _, value in QUERY_VALUE.findall(parts.query)]
-        if parts.username or parts.password:
-            login = unquote(f"{parts.username}:{parts.password or ''}")
-            hidden.append(b64encode(login.encode()).decode())
+        hidden.append(self.login)
         forms = {form for text in hidden if text for form in (text, unquote(text))}
         return sorted((form for form in forms if len(form) > 3), key=len, reverse=True)
 

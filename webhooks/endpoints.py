@@ -1,6 +1,7 @@
 """What an endpoint's owner can do. Call these inside a unit of work, once you have authorized it.
 
-Bad input raises a ValidationError that is keyed by field.
+Bad input raises a ValidationError that is keyed by field. An endpoint that has been deleted
+meanwhile raises Http404.
 """
 
 import re
@@ -11,6 +12,7 @@ from uuid import uuid4
 
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
+from django.http import Http404
 from django.utils import timezone
 from pydantic_core import to_json
 
@@ -43,6 +45,7 @@ def create_endpoint(
     rate_limit: int | None = None,
 ) -> tuple[Endpoint, str]:
     """Return the endpoint, which is sent a ping, and its secret. Show that once."""
+    host().hold(place)
     if place.endpoints().count() >= MAX_ENDPOINTS:
         raise ValidationError({"url": f"There are already {MAX_ENDPOINTS} endpoints here."})
     secret = _checked_secret(secret)
@@ -76,8 +79,9 @@ def update_endpoint(
         _set_destination(endpoint, destination, actor)
         jobs.catch_up(endpoint)
     if active and endpoint.disabled:
+        orphaned = endpoint.disabled in (Endpoint.Disabled.NO_ACCESS, Endpoint.Disabled.MOVED)
         endpoint.disabled, endpoint.disabled_at = "", None
-        _start_afresh(endpoint, actor)
+        _start_afresh(endpoint, actor if orphaned else None)
     elif active is False:
         health.disable(endpoint, Endpoint.Disabled.BY_OWNER)
     jobs.save(endpoint)
@@ -100,13 +104,14 @@ def rotate_secret(endpoint: Endpoint, *, secret: str = "", overlap: bool = True)
 
 
 def delete_endpoint(endpoint: Endpoint) -> None:
-    endpoint.refresh_from_db(from_queryset=Endpoint.objects.select_for_update())
+    _lock(endpoint, no_key=False)
     delete_deliveries(endpoint.deliveries.all())
     jobs.deliver.unthrottle(endpoint)
     endpoint.delete()
 
 
 def ping(endpoint: Endpoint, *, actor: Any = None) -> Delivery:
+    _lock(endpoint)
     _require_active(endpoint)
     keys = {"workspace": endpoint.workspace}
     body = to_json(host().ping_body(endpoint, actor))
@@ -120,6 +125,7 @@ def ping(endpoint: Endpoint, *, actor: Any = None) -> Delivery:
 
 def redeliver(delivery: Delivery) -> None:
     """Send it again, with the same id and bytes, and a fresh set of attempts."""
+    _lock(delivery.endpoint)
     _require_active(delivery.endpoint)
     _reopen(Delivery.objects.filter(pk=delivery.pk))
     _hurry(delivery)
@@ -139,7 +145,6 @@ def _hurry(delivery: Delivery) -> None:
     """Someone is watching, and has probably just mended the endpoint, so probe it soon."""
     endpoint = delivery.endpoint
     if endpoint.slowed:
-        _lock(endpoint)
         endpoint.failures = SLOW_AFTER_FAILURES
         jobs.save(endpoint)
     enqueue_many([jobs.job_for(delivery)])
@@ -147,12 +152,19 @@ def _hurry(delivery: Delivery) -> None:
 
 def _reopen(deliveries: QuerySet[Delivery]) -> int:
     return deliveries.update(
-        state=Delivery.State.PENDING, failures=0, redelivered=True, next_attempt_at=None
+        state=Delivery.State.PENDING,
+        failures=0,
+        hurried_after=0,
+        redelivered=True,
+        next_attempt_at=None,
     )
 
 
-def _lock(endpoint: Endpoint) -> None:
-    endpoint.refresh_from_db(from_queryset=Endpoint.objects.select_for_update(no_key=True))
+def _lock(endpoint: Endpoint, *, no_key: bool = True) -> None:
+    try:
+        endpoint.refresh_from_db(from_queryset=Endpoint.objects.select_for_update(no_key=no_key))
+    except Endpoint.DoesNotExist:
+        raise Http404("The endpoint has been deleted.") from None
 
 
 def _require_active(endpoint: Endpoint) -> None:

@@ -36,6 +36,9 @@ class Host:
         """Return the names that the pages offer, and check filters against."""
         return ()
 
+    def hold(self, place: Place) -> None:
+        """Keep its scope from being moved or deleted while an endpoint is added there."""
+
     def have_lost_access(self, endpoints: Collection[Endpoint]) -> Collection[Endpoint]:
         """Return those whose `creator_id` may no longer see their place. They get disabled."""
         return ()

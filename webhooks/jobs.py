@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from django.db.models import F, Q
+
 from outbox.batching import in_batches
 from outbox.consumers import Envelope
 from outbox.errors import RetryLater
@@ -75,7 +77,7 @@ def record(attempts: Sequence[Sent]) -> list[float | None]:
         health.judge(endpoint, replies[endpoint.pk])
         save(endpoint)
         if was_slowed and endpoint.active and not endpoint.slowed:
-            catch_up(endpoint)
+            catch_up(endpoint, everything=False)
     return delays
 
 
@@ -90,19 +92,29 @@ def save(endpoint: Endpoint) -> None:
         deliver.unthrottle(endpoint)
 
 
-def catch_up(endpoint: Endpoint) -> None:
-    """Have every pending delivery of the endpoint tried now."""
-    requeue.using(workspace=endpoint.workspace).enqueue(endpoint_id=endpoint.pk)
+def catch_up(endpoint: Endpoint, *, everything: bool = True) -> None:
+    """Have the endpoint's pending deliveries tried now."""
+    options = requeue.using(workspace=endpoint.workspace)
+    options.enqueue(endpoint_id=endpoint.pk, everything=everything)
 
 
 @job(name="webhooks.requeue")
-def requeue(*, endpoint_id: int, after: int = 0) -> None:
+def requeue(*, endpoint_id: int, everything: bool, after: int = 0) -> None:
+    """A delivery gets one free early try for each failure, unless it was asked to wait.
+
+    Otherwise an endpoint that refuses one kind of event, and takes the rest, would use up
+    days of attempts in seconds.
+    """
+    may_hurry = Q(failures__gt=F("hurried_after"))
     with unit_of_work(current_job().workspace):
         pending = Delivery.objects.filter(endpoint=endpoint_id, state=Delivery.State.PENDING)
-        batch = list(pending.filter(pk__gt=after).order_by("pk")[:REQUEUE_BATCH])
+        wanted = pending if everything else pending.filter(may_hurry | Q(failures=0))
+        batch = list(wanted.filter(pk__gt=after).order_by("pk")[:REQUEUE_BATCH])
+        hurried = pending.filter(may_hurry, pk__in=[each.pk for each in batch])
+        hurried.update(hurried_after=F("failures"), failures=F("failures") - 1)
         enqueue_many(map(job_for, batch))
         if len(batch) == REQUEUE_BATCH:
-            requeue.enqueue(endpoint_id=endpoint_id, after=batch[-1].pk)
+            requeue.enqueue(endpoint_id=endpoint_id, everything=everything, after=batch[-1].pk)
 
 
 def _hold(endpoint: Endpoint, error: Unsealable) -> None:

@@ -19,11 +19,12 @@ RECORD_ATTEMPTS = """
     WITH sent AS (
         SELECT * FROM json_to_recordset(%s) AS sent (
             id bigint, state text, delay float8, url text, request_headers jsonb, status int,
-            error text, reply_headers jsonb, reply text, seconds float8
+            error text, reply_headers jsonb, reply text, seconds float8, asked_to_wait bool
         )
     ), recorded AS (
         UPDATE webhooks_delivery AS delivery
         SET failures = failures + (sent.state <> 'delivered')::int,
+            hurried_after = CASE WHEN asked_to_wait THEN failures + 1 ELSE hurried_after END,
             state = CASE WHEN delivery.state = 'pending' OR sent.state = 'delivered'
                 THEN sent.state ELSE delivery.state END,
             next_attempt_at = CASE WHEN delivery.state = 'pending'
@@ -61,6 +62,7 @@ def _as_row(sent: Sent) -> dict[str, Any]:
         "id": delivery.pk,
         "state": Delivery.State.DELIVERED if reply.ok else unsuccessful,
         "delay": delay,
+        "asked_to_wait": "retry-after" in reply.headers,
         "url": delivery.endpoint.url,
         "request_headers": headers,
         "status": reply.status,

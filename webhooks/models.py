@@ -31,7 +31,7 @@ class Endpoint(models.Model):
     workspace = models.TextField()
     scope = models.TextField(blank=True)  # Empty for all of the workspace.
     events = models.JSONField(default=list)
-    creator_id = models.TextField(blank=True)  # Who last chose its URL, or turned it on.
+    creator_id = models.TextField(blank=True)  # Who chose its URL, or took it over from them.
     created_at = models.DateTimeField(db_default=Now())
 
     url = models.TextField()  # For showing: credentials are masked.
@@ -109,6 +109,7 @@ class Delivery(models.Model):
     message = models.ForeignKey(Message, models.CASCADE, related_name="deliveries")
     state = models.TextField(choices=State.choices, default=State.PENDING)
     failures = models.IntegerField(db_default=0)
+    hurried_after = models.IntegerField(db_default=0)  # No early try until `failures` passes it.
     redelivered = models.BooleanField(db_default=False)
     created_at = models.DateTimeField(db_default=Now())
     next_attempt_at = models.DateTimeField(null=True)

@@ -24,5 +24,5 @@ def move_scope(scope: Keyed, source: Keyed, target: Keyed) -> None:
 
 
 def delete_scope(scope: Keyed, workspace: Keyed) -> None:
-    for endpoint in Place(workspace, scope).endpoints():
+    for endpoint in Place(workspace, scope).endpoints().select_for_update():
         delete_endpoint(endpoint)

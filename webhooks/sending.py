@@ -28,7 +28,10 @@ def send(delivery: Delivery) -> Sent:
         **host().extra_headers(delivery, body, secrets[0]),
         **signature_headers(str(delivery.guid), body, secrets),
     }
-    reply = transport.post(url, headers, body)
+    login = Destination(url).login
+    reply = transport.post(
+        url, headers | ({"Authorization": f"Basic {login}"} if login else {}), body
+    )
     if url != endpoint.url:
         secrets += Destination(url).credentials
     return Sent(delivery, headers, _without(secrets, reply))

@@ -44,12 +44,13 @@ def post(url: str, headers: dict[str, str], body: bytes) -> Reply:
     """Send one request. A failure of the network is an answer, not an exception.
 
     Calling the adapter directly leaves out redirects, cookies, .netrc and proxy variables.
+    A login in the URL is left to the caller, since `requests` would send it as Latin-1.
     """
     started = monotonic()
     _deadline.set(started + DEADLINE)
     try:
         request = PreparedRequest()
-        request.prepare(method="POST", url=url, headers=headers, data=body)
+        request.prepare(method="POST", url=url, headers=headers, data=body, auth=lambda same: same)
         response = _adapter().send(request, stream=True, timeout=DEADLINE)
     except (RequestException, HTTPError) as error:
         return Reply(monotonic() - started, error=_explain(error))

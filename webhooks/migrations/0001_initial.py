@@ -126,6 +126,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("failures", models.IntegerField(db_default=0)),
+                ("hurried_after", models.IntegerField(db_default=0)),
                 ("redelivered", models.BooleanField(db_default=False)),
                 (
                     "created_at",
