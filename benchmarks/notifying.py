@@ -12,7 +12,8 @@ ADD_WATCHERS = """
         INSERT INTO accounts_account (login, kind)
         SELECT 'watcher' || n, 'User' FROM generate_series(1, %(count)s) AS n RETURNING id
     ), users AS (
-        INSERT INTO accounts_user (account_ptr_id, password, email, is_superuser, is_active, is_staff)
+        INSERT INTO accounts_user
+            (account_ptr_id, password, email, is_superuser, is_active, is_staff)
         SELECT id, '!', id || '@localhost', false, true, false FROM accounts
     )
     INSERT INTO notifications_subscription
@@ -72,7 +73,10 @@ def fan_out():
             comment(*quiet)
             time.sleep(0.05)
         seconds = time.monotonic() - started
-        waits = "SELECT max(processed_at - created_at) FROM outbox_event WHERE actor_id = %s AND type = %s"
+        waits = """
+            SELECT max(processed_at - created_at) FROM outbox_event
+            WHERE actor_id = %s AND type = %s
+        """
         longest = value(waits, str(quiet[0].pk), "issue.commented").total_seconds()
     print(f"{WATCHERS:,} inbox rows and mail jobs in {seconds:.2f} s")
     print(f"Meanwhile another workspace's events waited at most {longest * 1000:.0f} ms")

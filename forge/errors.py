@@ -10,3 +10,11 @@ class NotFound(Http404):
 
 class Forbidden(PermissionDenied):
     """The caller can see it, but may not do this to it."""
+
+
+class Conflict(Exception):
+    """It is allowed, but not as things stand."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status

@@ -20,7 +20,15 @@ from tenancy.workspaces import Keyed, keys_of
 logger = logging.getLogger(__name__)
 
 View = TypeVar("View", bound=Callable[..., Any])
-Resolver = Callable[[HttpRequest], Keyed | Iterable[Keyed] | HttpResponseBase | None]
+
+
+class NoTransaction:
+    """A resolver's way to say what `no_unit_of_work` does, after it has admitted the request."""
+
+
+NO_TRANSACTION = NoTransaction()
+Answer = Keyed | Iterable[Keyed] | HttpResponseBase | NoTransaction | None
+Resolver = Callable[[HttpRequest], Answer]
 
 MAY_HAVE_BEEN_SAVED = (
     "The connection to the database was lost while saving, so your change may have been saved. "
@@ -77,6 +85,8 @@ class UnitOfWorkMiddleware:
         answer = self.resolve(request)
         if isinstance(answer, HttpResponseBase):
             return answer
+        if isinstance(answer, NoTransaction):
+            return None
         keys = keys_of([] if answer is None else [answer])
         using = getattr(request, "tenant_database", None) or current_database()
         block = unit_of_work(keys, using=using) if keys else checked_atomic(using)

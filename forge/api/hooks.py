@@ -77,9 +77,10 @@ def get_hook(request: SignedInRequest, hook_id: int) -> HttpResponse:
 
 def edit_hook(request: SignedInRequest, hook_id: int, body: HookChange) -> HttpResponse:
     with _hook(request, hook_id) as hook:
+        shown = hook.url
+    destination = check_change(body.config.url, shown) if body.config.url else None
+    with _hook(request, hook_id) as hook:
         events = [*(hook.events if body.events is None else body.events), *body.add_events]
-    destination = check_change(body.config.url, hook.url) if body.config.url else None
-    with unit_of_work(hook.workspace):
         endpoints.update_endpoint(
             hook,
             actor=request.user,
@@ -153,7 +154,10 @@ def _place(request: SignedInRequest) -> Place:
 def _hook(request: SignedInRequest, hook_id: int) -> Iterator[Endpoint]:
     place = _place(request)
     with unit_of_work(place.workspace):
-        yield get_object_or_404(place.endpoints(), pk=hook_id)
+        hooks = place.endpoints()
+        if request.method == "PATCH":
+            hooks = hooks.select_for_update(no_key=True)
+        yield get_object_or_404(hooks, pk=hook_id)
 
 
 def _json(request: SignedInRequest, hook: Endpoint) -> shapes.HookJson:

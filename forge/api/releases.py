@@ -17,6 +17,7 @@ RELEASE = RELEASES + "/{int:release_id}"
 
 class ReleaseChange(Schema):
     tag_name: str | None = None
+    target_commitish: str | None = None
     name: str | None = None
     body: str | None = None
     draft: bool | None = None
@@ -65,6 +66,7 @@ def edit_release(request: SignedInRequest, release_id: int, body: ReleaseChange)
         draft=body.draft,
         prerelease=body.prerelease,
         tag_name=body.tag_name,
+        target_commitish=body.target_commitish,
         name=cleared_by_null(body, "name"),
         body=cleared_by_null(body, "body"),
     )

@@ -20,6 +20,7 @@ class RepositoryChange(Schema):
     name: str | None = None
     description: str | None = None
     private: bool | None = None
+    default_branch: str = ""
     visibility: Literal["public", "private"] | None = None
 
     def is_private(self) -> bool | None:
@@ -91,6 +92,7 @@ def edit_repository(request: SignedInRequest, body: RepositoryChange) -> HttpRes
         name=body.name,
         description=cleared_by_null(body, "description"),
         private=body.is_private(),
+        default_branch=body.default_branch,
     )
     return respond(repository_json(request.repository))
 

@@ -10,11 +10,13 @@ from ninja import NinjaAPI, errors
 
 from forge.api import (
     accounts,
+    code,
     following,
     hooks,
     issues,
     labels,
     notifications,
+    pulls,
     releases,
     repos,
     routers,
@@ -22,9 +24,21 @@ from forge.api import (
 from forge.api.authentication import SignedIn
 from forge.api.idempotency import idempotent
 from forge.api.responses import refuse
+from forge.errors import Conflict
 
 # Importing these is what puts their views on the routers.
-__all__ = ["accounts", "api", "following", "issues", "labels", "notifications", "releases", "repos"]
+__all__ = [
+    "accounts",
+    "api",
+    "code",
+    "following",
+    "issues",
+    "labels",
+    "notifications",
+    "pulls",
+    "releases",
+    "repos",
+]
 
 
 class Api(NinjaAPI):
@@ -62,6 +76,11 @@ def not_signed_in(request: HttpRequest, error: Exception) -> HttpResponse:
 @api.exception_handler(PermissionDenied)
 def forbidden(request: HttpRequest, error: Exception) -> HttpResponse:
     return refuse(403, str(error))
+
+
+@api.exception_handler(Conflict)
+def conflict(request: HttpRequest, error: Conflict) -> HttpResponse:
+    return refuse(error.status, str(error))
 
 
 @api.exception_handler(errors.HttpError)

@@ -11,6 +11,7 @@ from forge.consumers.notifier import page_of
 from forge.issues.models import Comment, Issue
 from forge.orgs.models import CHECK_ACCESS
 from forge.payloads.formats import site_url
+from forge.pulls.models import Review, ReviewComment
 from forge.repos.models import Release, Repository
 from forge.repos.permissions import permitted_readers
 from notifications.host import Host, Reader
@@ -19,6 +20,8 @@ from notifications.models import Message, Notification
 ITEMS: dict[str, QuerySet[Any]] = {
     "issue": Issue.objects.all(),
     "comment": Comment.objects.all(),
+    "review": Review.objects.all(),
+    "reviewcomment": ReviewComment.objects.all(),
     "release": Release.objects.filter(draft=False),
 }
 

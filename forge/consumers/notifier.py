@@ -16,6 +16,7 @@ from forge.issues import events as issues
 from forge.issues.models import Assignment, Comment
 from forge.orgs.permissions import owners_of
 from forge.payloads.formats import site_url
+from forge.pulls import events as pulls
 from forge.repos.events import ReleasePublished
 from notifications.fanout import Notice, notify
 from notifications.models import Reason
@@ -26,10 +27,16 @@ from webhooks.models import Endpoint
 # What the actor did, and why that subscribes them. An edit or an assignment subscribes nobody
 # but those whom it addresses, and tells only them.
 ISSUE_NEWS: dict[type[issues.IssueEvent], tuple[str, Reason | None]] = {
-    issues.IssueOpened: ("opened this issue", Reason.AUTHOR),
+    issues.IssueOpened: ("opened this", Reason.AUTHOR),
     issues.IssueCommented: ("commented", Reason.COMMENT),
-    issues.IssueClosed: ("closed this issue", Reason.STATE_CHANGE),
-    issues.IssueReopened: ("reopened this issue", Reason.STATE_CHANGE),
+    issues.IssueClosed: ("closed this", Reason.STATE_CHANGE),
+    issues.IssueReopened: ("reopened this", Reason.STATE_CHANGE),
+    pulls.PullMerged: ("merged this", Reason.STATE_CHANGE),
+    pulls.PullReadyForReview: ("marked this ready for review", Reason.STATE_CHANGE),
+    pulls.PullSynchronized: ("pushed to this", Reason.STATE_CHANGE),
+    pulls.PullReviewed: ("reviewed this", Reason.COMMENT),
+    pulls.PullReviewCommented: ("commented on a line", Reason.COMMENT),
+    pulls.ReviewRequested: ("asked you for a review", None),
     issues.IssueAssigned: ("assigned you", None),
     issues.IssueEdited: ("mentioned you", None),
     issues.CommentEdited: ("mentioned you", None),
@@ -58,11 +65,15 @@ class NoticeWriter:
 
     def _about_issue(self, event: Envelope[Any]) -> Notice:
         facts, issue = vars(event.payload), self.subjects.issue(event)
-        post = self.subjects.comment(event) if "comment_id" in facts else issue
         deed, actors_reason = ISSUE_NEWS[type(event.payload)]
+        post: Any = self.subjects.comment(event) if "comment_id" in facts else issue
+        if facts.keys() & {"review_id", "review_comment_id"}:
+            post = self.subjects.remark(event)
+            deed = post.get_state_display() if "review_id" in facts else f"{deed} of {post.path}"
         addressed = dict.fromkeys(facts.get("mentioned_ids", ()), Reason.MENTION)
         if "user_id" in facts:
-            addressed[facts["user_id"]] = Reason.ASSIGN
+            is_review = isinstance(event.payload, pulls.ReviewRequested)
+            addressed[facts["user_id"]] = Reason.REVIEW_REQUESTED if is_review else Reason.ASSIGN
         if actors_reason and event.actor_id:
             addressed[event.actor_id] = actors_reason
         earlier = {
@@ -142,5 +153,5 @@ class NoticeWriter:
 def page_of(place: str, thread: str) -> str:
     """Return the path of a thread's page, given its repository's or its organization's name."""
     if not thread.startswith("hooks/"):
-        return f"/{place}/{thread}"
+        return f"/{place}/{thread.replace('pulls/', 'pull/')}"
     return f"/{place}/settings/{thread}/" if "/" in place else f"/organizations/{place}/{thread}/"

@@ -9,6 +9,7 @@ from django.db.models import prefetch_related_objects
 from forge.accounts.models import Account
 from forge.issues.models import Comment, Issue, Label
 from forge.orgs.models import CHECK_ACCESS
+from forge.pulls.models import PullRequest, Review, ReviewComment
 from forge.repos.models import Release, Repository
 from outbox.consumers import Envelope
 
@@ -38,9 +39,11 @@ class Subjects:
         return repository
 
     def fork(self, event: Envelope[Any]) -> Repository:
-        if fork := self._forks.get(event.payload.fork_id):
-            return fork
-        raise Gone
+        """An outsider's fork is no business of the upstream's once it has been made private."""
+        fork = self._forks.get(event.payload.fork_id)
+        if fork is None or (fork.private and not self.repository(event).private):
+            raise Gone
+        return fork
 
     def issue(self, event: Envelope[Any]) -> Issue:
         return self._in_repository(self.issues.get(event.payload.issue_id), event)
@@ -57,6 +60,27 @@ class Subjects:
             raise Gone
         comment.issue = issue
         return comment
+
+    def pull(self, event: Envelope[Any]) -> PullRequest:
+        issue = self.triaged_issue(event)
+        pull = self._pulls[issue.pk]
+        pull.issue = issue
+        return pull
+
+    def remark(self, event: Envelope[Any]) -> Any:
+        """Return the event's review, or its comment on a line."""
+        facts, pull = vars(event.payload), self.pull(event)
+        remark = self._reviews.get(facts.get("review_id", 0)) or self._line_comments.get(
+            facts.get("review_comment_id", 0)
+        )
+        if remark is None or remark.pull_id != pull.pk:
+            raise Gone
+        remark.pull = pull
+        return remark
+
+    def is_about_pull(self, event: Envelope[Any]) -> bool:
+        issue = self.issues.get(vars(event.payload).get("issue_id", 0))
+        return bool(issue and issue.is_pull)
 
     def _in_repository(self, row: R | None, event: Envelope[Any]) -> R:
         """A batch sees many workspaces, so this is what keeps a row with its own event."""
@@ -105,6 +129,23 @@ class Subjects:
     @cached_property
     def _releases(self) -> dict[int, Release]:
         return Release.objects.select_related("author").in_bulk(self._ids("release_id"))
+
+    @cached_property
+    def _pulls(self) -> dict[int, PullRequest]:
+        pulls = PullRequest.objects.select_related("merged_by").prefetch_related(
+            "requested_reviewers"
+        )
+        return pulls.in_bulk(self._ids("issue_id"), field_name="issue_id")
+
+    @cached_property
+    def _reviews(self) -> dict[int, Review]:
+        return Review.objects.select_related("author").in_bulk(self._ids("review_id"))
+
+    @cached_property
+    def _line_comments(self) -> dict[int, ReviewComment]:
+        return ReviewComment.objects.select_related("author").in_bulk(
+            self._ids("review_comment_id")
+        )
 
     def _ids(self, field: str) -> set[Any]:
         return {vars(event.payload).get(field) for event in self._events} - {None}

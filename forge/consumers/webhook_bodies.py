@@ -4,6 +4,8 @@ from typing import Any
 
 from forge.accounts.models import Account
 from forge.consumers.subjects import Subjects
+from forge.git import history
+from forge.git.names import BRANCHES, NO_OBJECT, short_name
 from forge.issues.models import Comment, Label
 from forge.payloads.accounts import (
     membership_json,
@@ -11,8 +13,10 @@ from forge.payloads.accounts import (
     organization_json,
     user_json,
 )
+from forge.payloads.code import pushed_commit_json
 from forge.payloads.formats import timestamp
 from forge.payloads.issues import comment_json, issue_json, label_json
+from forge.payloads.pulls import pull_json, review_comment_json, review_json
 from forge.payloads.repos import release_json, repository_json
 from forge.repos.models import Release, Repository
 from outbox.consumers import Envelope
@@ -78,10 +82,6 @@ def deleted_release(event: Envelope[Any], subjects: Subjects) -> Json:
     return {"release": {**release_json(remains), "author": author}}
 
 
-def old_description(event: Envelope[Any], subjects: Subjects) -> Json:
-    return {"changes": {"description": {"from": event.payload.old_description or None}}}
-
-
 def old_name(event: Envelope[Any], subjects: Subjects) -> Json:
     return {"changes": {"repository": {"name": {"from": event.payload.old_name}}}}
 
@@ -118,3 +118,57 @@ def not_starred(event: Envelope[Any], subjects: Subjects) -> Json:
 def membership(event: Envelope[Any], subjects: Subjects) -> Json:
     organization, user = map(subjects.existing_account, (event.workspace, event.payload.user_id))
     return {"membership": membership_json(organization, user, event.payload.role)}
+
+
+def pull(event: Envelope[Any], subjects: Subjects) -> Json:
+    return {"pull_request": pull_json(subjects.pull(event))}
+
+
+def numbered_pull(event: Envelope[Any], subjects: Subjects) -> Json:
+    return {"number": subjects.issue(event).number, **pull(event, subjects)}
+
+
+def reviewed_pull(event: Envelope[Any], subjects: Subjects) -> Json:
+    """GitHub sends less of a pull request with a review."""
+    fields = pull_json(subjects.pull(event)).items()
+    return {"pull_request": {k: v for k, v in fields if k not in ("merged", "merged_by")}}
+
+
+def reviewer(event: Envelope[Any], subjects: Subjects) -> Json:
+    return {"requested_reviewer": user_json(subjects.existing_account(event.payload.user_id))}
+
+
+def review(event: Envelope[Any], subjects: Subjects) -> Json:
+    found = subjects.remark(event)
+    return {"review": {**review_json(found), "state": found.state}}
+
+
+def line_comment(event: Envelope[Any], subjects: Subjects) -> Json:
+    return {"comment": review_comment_json(subjects.remark(event))}
+
+
+def movement(event: Envelope[Any], subjects: Subjects) -> Json:
+    return {"before": event.payload.before, "after": event.payload.after}
+
+
+def push(event: Envelope[Any], subjects: Subjects) -> Json:
+    facts, repository = event.payload, subjects.repository(event)
+    pushed = history.commits(repository.git, facts.commit_ids)
+    tip = pushed[-1:] or history.commits(
+        repository.git, [facts.after] if facts.after != NO_OBJECT else []
+    )
+    return {
+        "ref": facts.ref,
+        **movement(event, subjects),
+        "created": facts.before == NO_OBJECT,
+        "deleted": facts.after == NO_OBJECT,
+        "forced": facts.forced,
+        "commits": [pushed_commit_json(commit, repository) for commit in pushed],
+        "head_commit": pushed_commit_json(tip[0], repository) if tip else None,
+        "pusher": {"name": str(subjects.account(event.actor_id) or "ghost")},
+    }
+
+
+def ref(event: Envelope[Any], subjects: Subjects) -> Json:
+    kind = "branch" if event.payload.ref.startswith(BRANCHES) else "tag"
+    return {"ref": short_name(event.payload.ref), "ref_type": kind, "pusher_type": "user"}

@@ -11,6 +11,7 @@ from forge.consumers.webhook_bodies import surroundings
 from forge.consumers.webhook_fanout import TRANSLATIONS
 from forge.orgs.models import Membership
 from forge.payloads.hooks import hook_json
+from forge.repos import permissions
 from forge.repos.hooks import hook_place
 from forge.repos.models import Repository
 from forge.request import ForgeRequest, locate
@@ -28,6 +29,10 @@ class ForgeHost(Host):
         return sorted(
             {each.name for translations in TRANSLATIONS.values() for each in translations}
         )
+
+    def hold(self, place: Place) -> None:
+        if isinstance(place.scope, Repository):
+            permissions.hold(place.scope)
 
     def have_lost_access(self, endpoints: Collection[Endpoint]) -> list[Endpoint]:
         in_organizations = [each for each in endpoints if each.creator_id != each.workspace]

@@ -23,6 +23,7 @@ class IssueFilter:
     q: str = ""  # In the title.
     sort: str = "created"
     direction: str = "desc"
+    pulls: bool | None = None  # None lists both kinds, as GitHub's API does.
 
     def apply(self, repository: Repository) -> QuerySet[Issue]:
         issues = repository.issues.select_related("author").prefetch_related("labels", "assignees")
@@ -33,6 +34,8 @@ class IssueFilter:
             "title__icontains": self.q.strip(),
         }
         issues = issues.filter(**{lookup: value for lookup, value in wanted.items() if value})
+        if self.pulls is not None:
+            issues = issues.filter(is_pull=self.pulls)
         for name in filter(str.strip, self.labels.split(",")[:MOST_LABELS_IN_A_FILTER]):
             labeled = Labeling.objects.filter(issue=OuterRef("pk"), label__slug=Label.slug_of(name))
             issues = issues.filter(Exists(labeled))

@@ -55,6 +55,8 @@ class Issue(models.Model):
     assignees: "models.ManyToManyField[User, Assignment]" = models.ManyToManyField(
         User, through="Assignment", through_fields=("issue", "user"), related_name="+"
     )
+    is_pull = models.BooleanField(default=False)
+    merged = models.BooleanField(default=False)
     closed_at = models.DateTimeField(null=True)
     comment_count = models.IntegerField(default=0)
     created_at = models.DateTimeField(db_default=Now())
@@ -71,12 +73,16 @@ class Issue(models.Model):
         return f"{self.repository}#{self.number}"
 
     def get_absolute_url(self) -> str:
-        return f"{self.repository.get_absolute_url()}/{self.thread}"
+        return f"/{self.repository}/{'pull' if self.is_pull else 'issues'}/{self.number}"
+
+    @property
+    def noun(self) -> str:
+        return "pull request" if self.is_pull else "issue"
 
     @property
     def thread(self) -> str:
-        """Its path within the repository, which also names it for notifications."""
-        return f"issues/{self.number}"
+        """Its path in the API, which also names it for notifications."""
+        return f"{'pulls' if self.is_pull else 'issues'}/{self.number}"
 
 
 class Comment(models.Model):

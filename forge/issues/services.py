@@ -26,12 +26,14 @@ def open_issue(
     body: str = "",
     labels: Sequence[str] = (),
     assignees: Sequence[str] = (),
+    is_pull: bool = False,
 ) -> Issue:
     require_reader(actor, repository)
     issue = Issue.objects.create(
         workspace_id=repository.workspace_id,
         repository=repository,
         author=actor,
+        is_pull=is_pull,
         title=inputs.line("title", title),
         body=inputs.paragraphs("body", body, required=False),
         number=_next_number(repository),
@@ -69,6 +71,8 @@ def set_state(*, actor: User, issue: Issue, state: str) -> None:
     rows.lock(issue)
     if state == issue.state:
         return
+    if issue.merged:
+        raise inputs.invalid("state", "A merged pull request cannot be reopened.")
     closing = Issue.State(state) == Issue.State.CLOSED
     issue.state, issue.updated_at = state, timezone.now()
     issue.closed_at = issue.updated_at if closing else None

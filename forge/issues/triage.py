@@ -1,7 +1,7 @@
 """Put labels and assignees on an issue. Each one that comes or goes is an event."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -19,17 +19,20 @@ from outbox.events import Event, publish_many
 Mode = Literal["replace", "add", "remove"]
 
 MOST_LABELS = 100
-MOST_ASSIGNEES = 10
+MOST_PEOPLE = 10
 
 
 @transaction.atomic
 def set_labels(*, actor: User, issue: Issue, names: Sequence[str], mode: Mode = "replace") -> None:
     """A label that does not exist is created, as on GitHub."""
-    _begin(actor, issue, "labels", len(names), MOST_LABELS)
+    require_writer(actor, issue.repository)
+    _require_at_most("labels", len(names), MOST_LABELS)
+    rows.lock(issue)
     typed = {
         Label.slug_of(name): name for name in (inputs.line("labels", n, limit=50) for n in names)
     }
-    named = {_label(actor, issue, name) for name in typed.values()} if mode != "remove" else set()
+    in_lock_order = [] if mode == "remove" else sorted(typed)
+    named = {_label(actor, issue, typed[slug]) for slug in in_lock_order}
     current = set(issue.labels.all())
     if mode == "remove":
         named = {label for label in current if label.slug in typed}
@@ -49,19 +52,8 @@ def set_labels(*, actor: User, issue: Issue, names: Sequence[str], mode: Mode = 
 def set_assignees(
     *, actor: User, issue: Issue, logins: Sequence[str], mode: Mode = "replace"
 ) -> None:
-    _begin(actor, issue, "assignees", len(logins), MOST_ASSIGNEES)
-    slugs = {inputs.line("assignees", login).removeprefix("@").lower() for login in logins}
-    current = dict(issue.assignees.values_list("slug", "pk"))  # Some may have left since.
-    members = members_of(issue.repository.workspace).filter(slug__in=slugs)
-    known = current | dict(members.values_list("slug", "pk"))
-    if mode != "remove" and (strangers := slugs - known.keys()):
-        raise inputs.invalid(
-            "assignees", f"{min(strangers)} is not a member of {issue.repository.workspace}."
-        )
-    named = {known[slug] for slug in slugs & known.keys()}
-    added, removed = _difference("assignees", set(current.values()), named, mode, MOST_ASSIGNEES)
-    issue.assignees.add(*added, through_defaults={"workspace_id": issue.workspace_id})
-    issue.assignees.remove(*removed)
+    require_writer(actor, issue.repository)
+    added, removed = change_people(issue, "assignees", issue.assignees, logins, mode)
     happened: list[Event] = [
         events.IssueUnassigned(issue_id=issue.pk, user_id=pk) for pk in removed
     ]
@@ -69,14 +61,29 @@ def set_assignees(
     _announce(actor, issue, happened)
 
 
-def _begin(actor: User, issue: Issue, field: str, count: int, limit: int) -> None:
-    require_writer(actor, issue.repository)
-    _require_at_most(field, count, limit)
+def change_people(
+    issue: Issue, field: str, people: Any, logins: Sequence[str], mode: Mode
+) -> tuple[list[int], list[int]]:
+    """Change which members `people`, a related manager, holds. Return who came and who went."""
+    _require_at_most(field, len(logins), MOST_PEOPLE)
     rows.lock(issue)
+    owner = issue.repository.workspace
+    slugs = {inputs.line(field, login).removeprefix("@").lower() for login in logins}
+    current = dict(people.values_list("slug", "pk"))  # Some may have left since.
+    known = current | dict(members_of(owner).filter(slug__in=slugs).values_list("slug", "pk"))
+    if mode != "remove" and (strangers := slugs - known.keys()):
+        raise inputs.invalid(field, f"{min(strangers)} is not a member of {owner}.")
+    named = {known[slug] for slug in slugs & known.keys()}
+    added, removed = _difference(field, set(current.values()), named, mode, MOST_PEOPLE)
+    people.add(*added, through_defaults={"workspace_id": issue.workspace_id})
+    people.remove(*removed)
+    return added, removed
 
 
 def _label(actor: User, issue: Issue, name: str) -> Label:
-    existing = issue.repository.labels.filter(slug=Label.slug_of(name))
+    existing = issue.repository.labels.filter(slug=Label.slug_of(name)).select_for_update(
+        no_key=True
+    )
     try:
         return existing.first() or create_label(actor=actor, repository=issue.repository, name=name)
     except ValidationError as error:

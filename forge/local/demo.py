@@ -13,6 +13,7 @@ from django.conf import settings
 from forge.accounts.models import User
 from forge.accounts.services import create_token
 from forge.local.demo_data import DemoData, create_demo_data, find_demo_data
+from forge.local.demo_push import push_demo_branch
 from forge.local.errors import CannotRun
 from forge.local.receiver import Receiver
 from notifications.models import Notification
@@ -40,6 +41,12 @@ class Demo:
 
     def play(self, while_waiting: Callable[[], None]) -> None:
         data = self.data = self.data or create_demo_data(self.receiver)
+        with _token_for(data.bot) as token:
+            branch = push_demo_branch(f"{self.address}/{data.repository}.git", token)
+        pull = self._post(
+            data.bot, f"/repos/{data.repository}/pulls", title="Say hello", head=branch, base="main"
+        )
+        print(f"{data.bot} pushed {branch} with git, and opened pull request #{pull['number']}.")
         issues = f"/repos/{data.repository}/issues"
         issue = self._post(data.owner, issues, title="Does anyone hear this?", body="Reply if so.")
         started = time.monotonic()
@@ -101,7 +108,7 @@ class Trip:
 
     def event(self) -> str | None:
         event = self.events.filter(state=State.PROCESSED).first()
-        return f"{event.type} was processed by {' and '.join(event.done)}" if event else None
+        return f"{event.type} was processed by {', '.join(event.done)}" if event else None
 
     def notification(self) -> str | None:
         inbox = Notification.objects.filter(user=self.data.owner, url=self.comment["html_url"])

@@ -12,6 +12,7 @@ from django.core.management import call_command
 from forge.local.children import STOP_TIMEOUT, Child
 from forge.local.cli import database
 from forge.local.demo import Demo
+from forge.local.demo_push import require_git
 from forge.local.errors import CannotRun
 from forge.local.locks import try_lock
 from forge.local.receiver import Receiver
@@ -20,6 +21,7 @@ from forge.site.environment import variable
 
 def up(*, port: int, check: bool) -> None:
     with suppress(KeyboardInterrupt), ExitStack() as stack:
+        require_git()
         children_lock = stack.enter_context(_sole_use_of_data_dir())
         listener = stack.enter_context(_listen_on(port))
         cluster = stack.enter_context(database())

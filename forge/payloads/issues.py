@@ -1,3 +1,4 @@
+from typing import NotRequired
 from urllib.parse import quote
 
 from typing_extensions import TypedDict
@@ -16,8 +17,9 @@ class LabelJson(TypedDict):
     url: str
 
 
-class IssueJson(TypedDict):
-    id: int
+class DiscussionJson(TypedDict):
+    """What issues and pull requests share."""
+
     number: int
     title: str
     body: str | None
@@ -26,14 +28,19 @@ class IssueJson(TypedDict):
     labels: list[LabelJson]
     assignee: UserJson | None
     assignees: list[UserJson]
-    comments: int
-    closed_at: str | None
-    url: str
     html_url: str
     comments_url: str
-    repository_url: str
     created_at: str
     updated_at: str
+    closed_at: str | None
+
+
+class IssueJson(DiscussionJson):
+    id: int
+    comments: int
+    url: str
+    repository_url: str
+    pull_request: NotRequired[dict[str, str]]
 
 
 class CommentJson(TypedDict):
@@ -57,11 +64,9 @@ def label_json(label: Label, repository: Repository) -> LabelJson:
     }
 
 
-def issue_json(issue: Issue) -> IssueJson:
+def discussion_json(issue: Issue) -> DiscussionJson:
     assignees = [user_json(user) for user in sorted(issue.assignees.all(), key=lambda u: u.slug)]
-    path = f"/{issue.repository}/issues/{issue.number}"
     return {
-        "id": issue.pk,
         "number": issue.number,
         "title": issue.title,
         "body": issue.body or None,
@@ -70,15 +75,27 @@ def issue_json(issue: Issue) -> IssueJson:
         "labels": [label_json(label, issue.repository) for label in issue.labels.all()],
         "assignee": assignees[0] if assignees else None,
         "assignees": assignees,
-        "closed_at": timestamp(issue.closed_at) if issue.closed_at else None,
-        "comments": issue.comment_count,
-        "url": api_url(f"/repos{path}"),
-        "html_url": site_url(path),
-        "comments_url": api_url(f"/repos{path}/comments"),
-        "repository_url": api_url(f"/repos/{issue.repository}"),
+        "html_url": site_url(issue.get_absolute_url()),
+        "comments_url": api_url(f"/repos/{issue.repository}/issues/{issue.number}/comments"),
         "created_at": timestamp(issue.created_at),
         "updated_at": timestamp(issue.updated_at),
+        "closed_at": timestamp(issue.closed_at) if issue.closed_at else None,
     }
+
+
+def issue_json(issue: Issue) -> IssueJson:
+    repository_url = api_url(f"/repos/{issue.repository}")
+    fields: IssueJson = {
+        **discussion_json(issue),  # type: ignore[typeddict-item]  # Its missing key is optional.
+        "id": issue.pk,
+        "comments": issue.comment_count,
+        "url": f"{repository_url}/issues/{issue.number}",
+        "repository_url": repository_url,
+    }
+    if issue.is_pull:
+        url = f"{repository_url}/pulls/{issue.number}"
+        fields["pull_request"] = {"url": url, "html_url": fields["html_url"]}
+    return fields
 
 
 def comment_json(comment: Comment) -> CommentJson:
@@ -88,7 +105,7 @@ def comment_json(comment: Comment) -> CommentJson:
         "body": comment.body,
         "user": optional_user_json(comment.author),
         "url": api_url(f"/repos{issues}/comments/{comment.pk}"),
-        "html_url": site_url(f"{issues}/{comment.issue.number}#issuecomment-{comment.pk}"),
+        "html_url": site_url(comment.get_absolute_url()),
         "issue_url": api_url(f"/repos{issues}/{comment.issue.number}"),
         "created_at": timestamp(comment.created_at),
         "updated_at": timestamp(comment.updated_at),

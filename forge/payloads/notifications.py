@@ -4,7 +4,7 @@ from forge.payloads.formats import api_url, timestamp
 from forge.payloads.repos import RepositoryJson, repository_json
 from notifications.models import Notification, Subscription
 
-SUBJECT_TYPES = {"issues": "Issue", "releases": "Release", "hooks": "Hook"}
+SUBJECT_TYPES = {"issues": "Issue", "pulls": "PullRequest", "releases": "Release", "hooks": "Hook"}
 
 
 class SubjectJson(TypedDict):

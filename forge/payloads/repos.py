@@ -13,6 +13,8 @@ class RepositoryJson(TypedDict):
     private: bool
     visibility: str
     fork: bool
+    default_branch: str
+    clone_url: str
     description: str | None
     url: str
     html_url: str
@@ -42,6 +44,8 @@ def repository_json(repository: Repository) -> RepositoryJson:
         "private": repository.private,
         "visibility": "private" if repository.private else "public",
         "fork": repository.parent_id is not None,
+        "default_branch": repository.default_branch,
+        "clone_url": site_url(f"/{repository}.git"),
         "description": repository.description or None,
         "url": api_url(f"/repos/{repository}"),
         "html_url": site_url(f"/{repository}"),

@@ -12,9 +12,9 @@ class RepositoryCreated(RepositoryEvent, type="repository.created"):
 
 
 class RepositoryEdited(RepositoryEvent, type="repository.edited"):
-    """Its description changed."""
+    """Its description or its default branch changed. `old` has the former values."""
 
-    old_description: str
+    old: dict[str, str]
 
 
 class RepositoryRenamed(RepositoryEvent, type="repository.renamed"):
@@ -83,7 +83,7 @@ class ReleasePublished(ReleaseEvent, type="release.published"):
 
 
 class ReleaseEdited(ReleaseEvent, type="release.edited"):
-    """A release changed. `old` has each text field's former value."""
+    """A release changed. `old` has its former name and body, if those did."""
 
     old: dict[str, str]
 
@@ -98,3 +98,13 @@ class ReleaseDeleted(ReleaseEvent, type="release.deleted"):
     prerelease: bool
     created_at: datetime
     published_at: datetime | None
+
+
+class Pushed(RepositoryEvent, type="push"):
+    """One ref moved. A missing side is forty zeros. `commit_ids` has the newest 2,048 at most."""
+
+    ref: str
+    before: str
+    after: str
+    forced: bool
+    commit_ids: tuple[str, ...]

@@ -1,7 +1,12 @@
+from uuid import uuid4
+
+from django.conf import settings
 from django.db import models
 from django.db.models.functions import Lower, Now
 
 from forge.accounts.models import Account, User
+from forge.git.names import short_name
+from forge.git.program import Git
 from forge.orgs.models import CHECK_ACCESS
 from tenancy.policies import CapabilityPolicy, SameWorkspace, TenantPolicy
 
@@ -23,6 +28,9 @@ class Repository(models.Model):
     parent = models.ForeignKey(
         "self", models.DO_NOTHING, null=True, db_constraint=False, related_name="+"
     )
+    default_branch = models.TextField(default="main")
+    # Not its id, which a restored database could give to another repository.
+    folder = models.UUIDField(default=uuid4, editable=False)
     last_number = models.IntegerField(default=0)
     created_at = models.DateTimeField(db_default=Now())
 
@@ -43,6 +51,10 @@ class Repository(models.Model):
 
     def get_absolute_url(self) -> str:
         return f"/{self}"
+
+    @property
+    def git(self) -> Git:
+        return Git(settings.DATA_DIR / "repositories" / f"{self.folder.hex}.git")
 
 
 class Star(models.Model):
@@ -69,6 +81,7 @@ class Release(models.Model):
     )
     author = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     tag_name = models.TextField()
+    target_commitish = models.TextField(blank=True)
     name = models.TextField(blank=True)
     body = models.TextField(blank=True)
     draft = models.BooleanField(default=False)
@@ -93,3 +106,36 @@ class Release(models.Model):
     def thread(self) -> str:
         """Its path within the repository, which also names it for notifications."""
         return f"releases/{self.pk}"
+
+
+class Ref(models.Model):
+    """A branch or a tag, as it was last announced."""
+
+    workspace = models.ForeignKey(Account, models.CASCADE, related_name="+")
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="refs", db_index=False)
+    name = models.TextField()
+    sha = models.TextField()
+
+    class Meta:
+        constraints = [
+            TenantPolicy(name="repos_ref_tenant"),
+            SameWorkspace(name="repos_ref_repository", field="repository"),
+            models.UniqueConstraint(name="repos_ref_name", fields=["repository", "name"]),
+        ]
+
+    def __str__(self) -> str:
+        return short_name(self.name)
+
+
+class PushIntent(models.Model):
+    """Someone is about to move refs. Whatever then differs from `Ref` is theirs."""
+
+    workspace = models.ForeignKey(Account, models.CASCADE, related_name="+")
+    repository = models.OneToOneField(Repository, models.CASCADE, related_name="+")
+    pusher = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+
+    class Meta:
+        constraints = [
+            TenantPolicy(name="repos_pushintent_tenant"),
+            SameWorkspace(name="repos_pushintent_repository", field="repository"),
+        ]

@@ -22,11 +22,17 @@ from notifications.host import Reader
 HOLD = "SELECT private FROM repos_repository WHERE id = %s AND workspace_id = %s FOR KEY SHARE"
 
 
-def require_reader(actor: User, repository: Repository) -> None:
+def hold(repository: Repository) -> bool:
+    """Keep it in its workspace until the commit, and return whether it is private."""
     with connection.cursor() as cursor:
         cursor.execute(HOLD, [repository.pk, repository.workspace_id])
-        found = cursor.fetchone()
-    if found is None or (found[0] and role_in(actor, repository.workspace) is None):
+        if (found := cursor.fetchone()) is None:
+            raise NotFound
+    return bool(found[0])
+
+
+def require_reader(actor: User, repository: Repository) -> None:
+    if hold(repository) and role_in(actor, repository.workspace) is None:
         raise NotFound
 
 

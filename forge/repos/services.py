@@ -1,16 +1,19 @@
 """A repository's life: create, edit, fork, transfer and delete."""
 
 from contextlib import AbstractContextManager
+from functools import partial
 
 from django.db import transaction
 
 from forge import inputs, rows
 from forge.accounts.models import Account, User
+from forge.git import storage
 from forge.orgs.permissions import require_member
 from forge.repos import events
-from forge.repos.lookups import REPOSITORY_NAME
+from forge.repos.lookups import REPOSITORY_NAME, branch_tip, repository_anywhere
 from forge.repos.models import Repository
 from forge.repos.permissions import require_administrator, require_reader
+from forge.repos.pushes import record_refs
 from notifications import scopes as notification_scopes
 from notifications.subscriptions import Topic, subscribe
 from outbox import scopes as outbox_scopes
@@ -50,22 +53,34 @@ def edit_repository(
     name: str | None = None,
     description: str | None = None,
     private: bool | None = None,
+    default_branch: str = "",
 ) -> None:
     require_administrator(actor, repository)
+    default_branch = inputs.line("default_branch", default_branch, required=False)
+    if default_branch not in ("", repository.default_branch) and not branch_tip(
+        repository, default_branch
+    ):
+        raise inputs.invalid("default_branch", f"There is no branch called {default_branch}.")
+    if repository.private and private is False:
+        parent = repository_anywhere(repository.parent_id or 0)
+        if parent and parent.private:
+            raise inputs.invalid("private", "A fork of a private repository stays private.")
     with _claiming(repository.workspace, name or ""):
         old = rows.change(
             repository,
             name=None if name is None else _checked_name(name),
             description=None if description is None else _checked_description(description),
             private=private,
+            default_branch=default_branch or None,
         )
+    if "default_branch" in old:
+        transaction.on_commit(partial(storage.set_default_branch, repository.git, default_branch))
     pk, happened = repository.pk, list[Event]()
     if "name" in old:
         happened.append(events.RepositoryRenamed(repository_id=pk, old_name=old["name"]))
-    if "description" in old:
-        happened.append(
-            events.RepositoryEdited(repository_id=pk, old_description=old["description"])
-        )
+    texts: dict[str, str] = {key: old[key] for key in old.keys() - {"name", "private"}}
+    if texts:
+        happened.append(events.RepositoryEdited(repository_id=pk, old=texts))
     if "private" in old:
         kind = events.RepositoryPrivatized if private else events.RepositoryPublicized
         happened.append(kind(repository_id=pk))
@@ -86,6 +101,9 @@ def fork_repository(
             private=repository.private,
             parent=repository,
         )
+        storage.create(fork.git, copy_of=repository.git)
+        record_refs(fork, storage.read_refs(fork.git))
+        rows.change(fork, default_branch=repository.default_branch)
         event = events.RepositoryForked(repository_id=repository.pk, fork_id=fork.pk)
         publish(event, actor=actor, scope=repository, workspace=repository.workspace)
     return fork

@@ -18,6 +18,7 @@ INSTALLED_APPS = [
     "forge.orgs",
     "forge.repos",
     "forge.issues",
+    "forge.pulls",
     "forge.api",
     "forge.web",
     "notifications",

@@ -15,6 +15,7 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("metrics", metrics),
     path("api/v3/", api.urls),
+    path("<owner>/<repo>.git/", include("forge.api.git_http")),
     path("", include("forge.web.urls")),
 ]
 

@@ -11,6 +11,7 @@ from forge.issues.lookups import SORTS, IssueFilter, comments_on, find_comment, 
 from forge.issues.models import Issue
 from forge.issues.triage import set_assignees, set_labels
 from forge.orgs.permissions import members_of
+from forge.pulls.lookups import find_pull, is_mergeable
 from forge.repos.following import set_subscription, topic_of
 from forge.request import ForgeRequest, SignedInRequest
 from forge.web.pages import Form, confirmation, markdown_field, offer_only_if, one_page_of, page
@@ -48,7 +49,7 @@ class TriageForm(Form):
 
 
 @page("GET", login=False)
-def issue_list(request: ForgeRequest) -> HttpResponse:
+def issue_list(request: ForgeRequest, pulls: bool = False) -> HttpResponse:
     given: dict[str, Any] = {
         name: request.GET.get(name, "") for name in ("labels", "assignee", "creator", "q")
     }
@@ -56,11 +57,13 @@ def issue_list(request: ForgeRequest) -> HttpResponse:
     wanted = IssueFilter(
         state=state if state in ("closed", "all") else "open",
         sort=sort if sort in SORTS else "created",
+        pulls=pulls,
         **given,
     )
     context = {
         "page": one_page_of(request, wanted.apply(request.repository)),
         "filter": wanted,
+        "noun": "pull request" if pulls else "issue",
         "is_narrowed": any(given.values()),
         "labels": request.repository.labels.all(),
     }
@@ -83,7 +86,9 @@ def new_issue(request: SignedInRequest) -> HttpResponse:
 @page("GET", "POST", login=False)
 def issue(request: ForgeRequest, number: int) -> HttpResponse:
     issue, form, user = find_issue(request.repository, number), CommentForm(request), request.user
-    context = {"issue": issue, "comments": comments_on(issue)}
+    if request.path.lower() != issue.get_absolute_url().lower() and not form.is_bound:
+        return redirect(issue)  # Issues and pull requests share their numbers.
+    context = _conversation(issue)
     if not isinstance(user, User):
         return (
             redirect_to_login(request.path)
@@ -99,6 +104,19 @@ def issue(request: ForgeRequest, number: int) -> HttpResponse:
     return form.show(
         "forge/issue.html", **context, may_edit=may_edit, subscribed=hears_of(user, topic)
     )
+
+
+def _conversation(issue: Issue) -> dict[str, Any]:
+    if not issue.is_pull:
+        return {"issue": issue, "comments": comments_on(issue)}
+    pull = find_pull(issue.repository, issue.number)
+    remarks = [
+        *pull.reviews.select_related("author"),
+        *pull.review_comments.select_related("author"),
+    ]
+    posts: list[Any] = [*comments_on(issue), *remarks]
+    posts.sort(key=lambda post: post.created_at)
+    return {"issue": issue, "comments": posts, "pull": pull, "mergeable": is_mergeable(pull)}
 
 
 def _reply(user: User, issue: Issue, body: str, state: str | None) -> HttpResponse:

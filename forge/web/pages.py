@@ -1,6 +1,6 @@
 """What the pages' views share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any
 
@@ -52,6 +52,10 @@ def confirmation(request: ForgeRequest, heading: str, warning: str, action: str)
 
 
 class Form(ServiceForm):
+    def offer(self, field: str, names: Iterable[str]) -> None:
+        choices = [(name, name) for name in dict.fromkeys(names)]
+        self.fields[field].choices = choices  # type: ignore[attr-defined]
+
     def show(self, template: str = "forge/form.html", **context: Any) -> HttpResponse:
         status = 422 if self.errors else 200
         return render(self.request, template, {"form": self, **context}, status=status)

@@ -13,6 +13,11 @@ from notifications.inbox import mark_read
 
 class ReleaseForm(Form):
     tag_name = forms.CharField(label="Tag", widget=forms.TextInput({"placeholder": "v1.0.0"}))
+    target_commitish = forms.CharField(
+        label="Target",
+        required=False,
+        help_text="The branch or commit for a new tag, if not the default branch.",
+    )
     name = forms.CharField(label="Title", required=False)
     body = markdown_field("Notes")
     prerelease = forms.BooleanField(required=False, label="This is a pre-release")

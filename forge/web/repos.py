@@ -8,8 +8,10 @@ from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from forge.accounts.models import Account
+from forge.git.names import BRANCHES
 from forge.orgs.permissions import organizations_of
 from forge.repos import following, services
+from forge.repos.lookups import refs_in
 from forge.request import SignedInRequest
 from forge.web.pages import Form, offer_only_if, page
 
@@ -18,6 +20,10 @@ class RepositoryForm(Form):
     name = forms.CharField()
     description = forms.CharField(required=False)
     private = forms.BooleanField(required=False, initial=True, label="Private: only members see it")
+
+
+class SettingsForm(RepositoryForm):
+    default_branch = forms.ChoiceField(required=False)
 
 
 class DestinationForm(Form):
@@ -61,12 +67,15 @@ def new_repository(request: SignedInRequest) -> HttpResponse:
 def settings(request: SignedInRequest) -> HttpResponse:
     offer_only_if(request.is_owner)
     repository = request.repository
-    form = RepositoryForm(
+    form = SettingsForm(
         request,
         name=repository.name,
         description=repository.description,
         private=repository.private,
+        default_branch=repository.default_branch,
     )
+    branches = map(str, refs_in(repository, BRANCHES))
+    form.offer("default_branch", [repository.default_branch, *branches])
     if form.is_valid():
         with form.showing_refusals():
             services.edit_repository(actor=request.user, repository=repository, **form.cleaned_data)
@@ -100,7 +109,7 @@ def transfer(request: SignedInRequest) -> HttpResponse:
             return redirect(request.repository)
     return form.show(
         heading=f"Transfer {request.repository}",
-        warning="Its issues, labels, releases and stars go with it. Its webhooks arrive disabled.",
+        warning="Its code, issues, releases and stars go with it. Its webhooks arrive disabled.",
         action="Transfer",
         dangerous=True,
     )
@@ -118,7 +127,7 @@ def delete(request: SignedInRequest) -> HttpResponse:
         form.add_error("name", f"That is not {repository.name}.")
     return form.show(
         heading=f"Delete {repository}?",
-        warning="Its issues, releases and webhooks go with it. This cannot be undone.",
+        warning="Its code, issues, releases and webhooks go with it. This cannot be undone.",
         action="Delete repository",
         dangerous=True,
     )

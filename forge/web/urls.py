@@ -3,7 +3,17 @@ from django.urls import URLPattern, URLResolver, include, path, register_convert
 from django.urls.converters import StringConverter
 
 from forge.accounts.names import RESERVED
-from forge.web import accounts, issues, labels, organizations, releases, repos, sessions
+from forge.web import (
+    accounts,
+    code,
+    issues,
+    labels,
+    organizations,
+    pulls,
+    releases,
+    repos,
+    sessions,
+)
 from tenancy.middleware import no_unit_of_work
 
 
@@ -17,6 +27,20 @@ class AccountName(StringConverter):
 register_converter(AccountName, "account")
 
 in_repository: list[URLPattern | URLResolver] = [
+    path("tree/<path:location>", code.tree),
+    path("raw/<path:location>", code.raw),
+    path("branches", code.branches),
+    path("commits/<path:ref>", code.commits),
+    path("commit/<ref>", code.commit),
+    path("pulls", issues.issue_list, {"pulls": True}),
+    path("pulls/new", pulls.new_pull),
+    path("pull/<int:number>", issues.issue),
+    path("pull/<int:number>/files", pulls.changes),
+    path("pull/<int:number>/review", pulls.review),
+    path("pull/<int:number>/comment", pulls.comment_on_line),
+    path("pull/<int:number>/reviewers", pulls.reviewers),
+    path("pull/<int:number>/draft", pulls.draft),
+    path("pull/<int:number>/merge", pulls.merge, name="merge"),
     path("star", repos.star),
     path("watch", repos.watch),
     path("fork", repos.fork, name="fork"),
@@ -67,6 +91,6 @@ urlpatterns = [
     ),
     path("new/<account:owner>", repos.new_repository, name="new-repository"),
     path("<account:owner>", accounts.account, name="account"),
-    path("<account:owner>/<repo>", issues.issue_list),
+    path("<account:owner>/<repo>", code.home),
     path("<account:owner>/<repo>/", include(in_repository)),
 ]

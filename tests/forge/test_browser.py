@@ -8,6 +8,7 @@ def test_an_issues_life(team, browser):
         "console", lambda message: "Content Security" in message.text and blocked.append(message)
     )
     page.get_by_role("link", name=str(team.repository)).click()
+    page.get_by_role("link", name="Issues", exact=True).click()
     page.get_by_role("link", name="Labels").click()
     page.get_by_role("link", name="New label").click()
     page.get_by_label("Name").fill("bug")

@@ -34,6 +34,8 @@ def test_no_request_gets_a_500(team, receiver, monkeypatch):
         @given(cases, st.booleans())
         def attempt(case, with_real_ids):
             real = ids if with_real_ids else {"owner": ids["owner"], "repo": ids["repo"]}
+            if with_real_ids and "/pulls" in case.path:
+                real = real | {"number": ids["pull"]}
             case.path_parameters = {
                 k: real.get(k, v) for k, v in (case.path_parameters or {}).items()
             }

@@ -1,3 +1,5 @@
+from base64 import b64encode
+
 import pytest
 from gidgethub import sansio
 from playwright.sync_api import expect
@@ -7,7 +9,10 @@ from forge.orgs.models import Membership
 from tenancy.transaction import unit_of_work
 from tests.factories import MembershipFactory
 from tests.support.api import Api
+from tests.support.basics import everywhere
 from tests.support.queue import drain, skip_backoff
+from webhooks import jobs
+from webhooks.models import Delivery, Endpoint
 
 
 def add_hook(team, receiver, parent=None, **config):
@@ -111,3 +116,46 @@ def test_a_customer_adds_an_endpoint_sees_a_failure_and_redelivers(
     page.reload()
     expect(page.get_by_text("Delivered")).to_be_visible()
     Webhook(secret).verify(receiver.received[-1].body, receiver.received[-1].headers)
+
+
+def test_switching_a_hook_off_and_on_does_not_take_it_from_its_creator(team, receiver):
+    url = path_of(add_hook(team, receiver)["url"])
+    other = Api(MembershipFactory(workspace=team.org, role="admin").user)
+    for active in (False, True):
+        other.patch(url, active=active)
+    other.delete(f"/orgs/{team.org}/members/{team.owner}")
+    other.post(team.comments_path, body="Private")
+    drain()
+    assert (receiver.received, other.get(url).json()["active"]) == ([], False)
+
+
+def test_an_endpoint_that_refuses_one_kind_of_event_does_not_use_up_its_attempts(team, receiver):
+    Api(team.owner).post(f"{team.repo_path}/hooks", config={"url": receiver.url}, events=["*"])
+    drain()
+    receiver.answer = lambda handler: handler.reply(
+        503 if handler.headers["X-GitHub-Event"] == "label" else 200
+    )
+    owner = Api(team.owner)
+    for name in "abc":
+        owner.post(f"{team.repo_path}/labels", name=name)
+    drain()
+    [endpoint] = everywhere(Endpoint)
+    for _ in range(12):  # As each success does, once failures have slowed it.
+        with unit_of_work(team.org):
+            jobs.deliver.unthrottle(endpoint)
+            jobs.catch_up(endpoint, everything=False)
+        drain()
+    refused = everywhere(Delivery.objects.filter(message__name="label"))
+    assert {each.state for each in refused} == {"pending"}
+    assert max(each.failures for each in refused) <= 2
+
+
+@pytest.mark.parametrize(
+    ("login", "sent"), [("u:p€ss", "u:p€ss".encode()), ("u:%ff", b"u:\xff"), ("token", b"token:")]
+)
+def test_a_login_in_the_url_is_sent_as_typed(team, receiver, login, sent):
+    url = receiver.url.replace("//", f"//{login}@")
+    Api(team.owner).post(f"{team.repo_path}/hooks", config={"url": url})
+    drain()
+    [ping] = receiver.received
+    assert ping.headers["authorization"] == f"Basic {b64encode(sent).decode()}"

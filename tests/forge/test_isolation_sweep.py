@@ -1,5 +1,7 @@
 """Generated from the registry and the URL map, so that later additions are covered unasked."""
 
+from base64 import b64encode
+
 import pytest
 from django.contrib import admin
 from django.db import IntegrityError, ProgrammingError
@@ -16,6 +18,7 @@ from tests.support.basics import everywhere
 CANARY = "only-the-rivals-may-see-this"
 MODELS = [model for model in tenant_tables().values() if model._meta.app_label != "lab"]
 NAMES = {"owner", "username", "uidb64", "token"}  # Public, or secrets that admit their bearer.
+WITHIN_A_REPOSITORY = {"number", "label", "tag", "location", "branch"}
 
 
 @pytest.fixture
@@ -61,6 +64,7 @@ def test_no_url_shows_or_changes_another_tenants_rows(team, rivals, ids, receive
     client = Client(headers={"Authorization": f"token {token_for(team.owner)}"})
     before = {model: everywhere(rows_of(rivals, model).values()) for model in MODELS}
     body = any_body(receiver, team.owner, team.owner)
+    for_git = {"Authorization": f"Basic {b64encode(token_for(team.owner).encode()).decode()}"}
     refusals = 0
 
     for route in set(routes()) - {"/notifications/unsubscribe/<token>/"}:
@@ -69,14 +73,19 @@ def test_no_url_shows_or_changes_another_tenants_rows(team, rivals, ids, receive
         # Everything theirs; then their ids under our own account and repository.
         for values in (theirs, theirs | {"owner": ours["owner"], "repo": ours["repo"]}):
             private = foreign_ids or (values is theirs and "repo" in parameters)
-            if values is not theirs and foreign_ids <= {"number", "label", "tag"}:
-                continue  # These name things within a repository, and ours has them too.
+            if values is not theirs and foreign_ids <= WITHIN_A_REPOSITORY:
+                continue  # Ours has them too.
             for method in ("get", "post", "put", "patch", "delete"):
                 client.force_login(team.owner)
                 as_json = {"content_type": "application/json"} if route.startswith("/api/") else {}
                 data = None if method == "get" else body
-                response = getattr(client, method)(fill(route, values), data, **as_json)
-                assert CANARY not in response.text, (method, route)
+                response = getattr(client, method)(
+                    fill(route, values),
+                    data,
+                    **as_json,
+                    headers=for_git if ".git/" in route else {},
+                )
+                assert CANARY.encode() not in response.getvalue(), (method, route)
                 if private:
                     assert response.status_code in (404, 405), (method, route)
                     refusals += response.status_code == 404
@@ -88,9 +97,13 @@ def test_no_url_shows_or_changes_another_tenants_rows(team, rivals, ids, receive
 def test_the_sweeps_urls_do_reach_those_rows_for_their_own_tenant(rivals, ids):
     client = Client(headers={"Authorization": f"token {token_for(rivals.owner)}"})
     client.force_login(rivals.owner)
-    pages = {route: client.get(fill(route, ids[1])) for route in routes() if "<repo>" in route}
+    pages = {
+        route: client.get(fill(route, ids[1]))
+        for route in routes()
+        if "<repo>" in route and not route.endswith(("/merge", "/info/refs"))
+    }
     assert [route for route, page in pages.items() if page.status_code not in (200, 204, 405)] == []
-    assert sum(CANARY in page.text for page in pages.values()) >= 8
+    assert sum(CANARY.encode() in page.getvalue() for page in pages.values()) >= 8
 
 
 def test_the_admin_is_closed_to_tenants(team, client):

@@ -44,3 +44,15 @@ PIECES = [
 def test_no_text_becomes_a_script(text):
     for tag in re.findall(r"<[^>]*>", render(text)):
         assert not re.search(r'^<script|^<img src=x|="javascript:', tag)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[a]: /" + "x" * 8000 + "\n\n" + "[a] " * 1500,
+        ("|a" * 200 + "\n" + "|-" * 200 + "\n" + "a\n" * 200 + "\n") * 40,
+    ],
+    ids=["links", "tables"],
+)
+def test_a_text_that_would_swell_is_shown_as_it_was_typed(text):
+    assert render(text) == f"<pre>{text}</pre>"

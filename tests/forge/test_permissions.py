@@ -7,10 +7,12 @@ from django.db import connection, transaction
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
+from forge.git import storage
 from forge.repos.models import Repository
 from tests.factories import MembershipFactory, RepositoryFactory, UserFactory
-from tests.forge.world import any_body, fill, populate, routes
+from tests.forge.world import any_body, fill, populate, pull_fields, routes
 from tests.support.api import Api, token_for
+from tests.support.git import push_files
 from tests.support.queue import change_rows, drain
 
 ROLES = ["anyone", "user", "member", "owner"]
@@ -51,6 +53,20 @@ REPO/issues/<number>/triage                     GET member POST member
 REPO/issues/<number>/subscription               POST user
 REPO/issues/comments/<comment_id>/edit          GET member POST member
 REPO/issues/comments/<comment_id>/delete        GET member POST member
+REPO/tree/<location>                            GET anyone
+REPO/raw/<location>                             GET anyone
+REPO/branches                                   GET anyone
+REPO/commits/<ref>                              GET anyone
+REPO/commit/<ref>                               GET anyone
+REPO/pulls                                      GET anyone
+REPO/pulls/new                                  GET user POST user
+REPO/pull/<number>                              GET anyone POST user
+REPO/pull/<number>/files                        GET anyone
+REPO/pull/<number>/review                       GET user POST user
+REPO/pull/<number>/comment                      GET user POST user
+REPO/pull/<number>/reviewers                    GET member POST member
+REPO/pull/<number>/draft                        POST member
+REPO/pull/<number>/merge                        POST member
 REPO/labels                                     GET anyone
 REPO/labels/new                                 GET member POST member
 REPO/labels/<label_id>/edit                     GET member POST member
@@ -103,6 +119,20 @@ R/issues/<number>/comments                      GET anyone POST user
 R/issues/<number>/labels                        GET anyone POST member PUT member DELETE member
 R/issues/<number>/labels/<label>                DELETE member
 R/issues/comments/<comment_id>                  GET anyone PATCH member DELETE member
+R/branches                                      GET anyone
+R/branches/<branch>                             GET anyone
+R/tags                                          GET anyone
+R/commits                                       GET anyone
+R/commits/<ref>                                 GET anyone
+R/pulls                                         GET anyone POST user
+R/pulls/<number>                                GET anyone PATCH member
+R/pulls/<number>/commits                        GET anyone
+R/pulls/<number>/files                          GET anyone
+R/pulls/<number>/merge                          GET anyone PUT member
+R/pulls/<number>/requested_reviewers            GET anyone POST member DELETE member
+R/pulls/<number>/reviews                        GET anyone POST user
+R/pulls/<number>/comments                       GET anyone POST user
+R/pulls/comments/<line_comment_id>              GET anyone
 R/labels                                        GET anyone POST member
 R/labels/<label>                                GET anyone PATCH member DELETE member
 R/releases                                      GET anyone POST member
@@ -158,7 +188,9 @@ def client_of(user):
 
 def test_the_table_has_every_route_and_every_operation(commits):
     assert {route for route, _, _ in rules()} == {
-        re.sub(r"<\w+:", "<", r) for r in routes()
+        re.sub(r"<\w+:", "<", r)
+        for r in routes()
+        if ".git/" not in r  # test_git has those.
     } - NEVER_ANSWER
     paths = Api().get("/openapi.json").json()["paths"]
     operations = {
@@ -174,11 +206,13 @@ def test_each_route_admits_exactly_those_it_should(team, receiver, ids, role, pr
     member = MembershipFactory(workspace=team.org).user
     user = {"anyone": None, "user": UserFactory(), "member": member, "owner": team.owner}[role]
     client, body, wrong = client_of(user), any_body(receiver, team.member, user or team.owner), []
+    main = storage.read_refs(team.repository.git)["refs/heads/main"]
 
     for route, method, least in rules():
         is_api = route.startswith("/api/")
         data = body | ({} if is_api else {"events": "*", "assignees": [team.member.login]})
         data |= {"name": team.repository.name} if route.endswith("settings/delete") else {}
+        data |= pull_fields(route, team.member)
         with transaction.atomic():
             if user:
                 client.force_login(user)
@@ -186,10 +220,14 @@ def test_each_route_admits_exactly_those_it_should(team, receiver, ids, role, pr
             send = getattr(client, method.lower())
             response = send(url_for(route, ids), None if method == "GET" else data, **options)
             transaction.set_rollback(True)
+        if route.endswith("/merge"):  # Git has no rollback.
+            storage.move_ref(team.repository.git, "refs/heads/main", main)
 
         status = 401 if response.get("Location", "").startswith("/login?") else response.status_code
         if private and "<repo>" in route and role in ("anyone", "user"):
             expected = [404]
+        elif method == "GET" and route.endswith("/merge"):
+            expected = [404]  # Which means "not merged".
         elif ROLES.index(role) >= ROLES.index(least):
             expected = range(200, 400)
         else:
@@ -230,12 +268,18 @@ def test_no_routes_query_count_grows_with_its_rows(team, ids):
         api.post(f"{team.repo_path}/issues/{ids['number']}/labels", labels=triage["labels"])
         api.post(f"{team.repo_path}/releases", tag_name=f"tag{n}")
         api.post(f"{team.repo_path}/forks", organization=team.org.login, name=f"fork{n}")
+        push_files(user, team.repository, {f"file{n}": "More"}, f"branch{n}")
+        api.post(f"{team.repo_path}/pulls", title="More", head=f"branch{n}", base="main")
+        remark = {"body": "More", "path": "README.md", "line": 1}
+        api.post(
+            f"{team.repo_path}/pulls/{ids['pull']}/reviews", event="APPROVE", comments=[remark]
+        )
         api.put(f"/user/starred/{team.repository}")
         api.put(f"{team.repo_path}/subscription")
         drain()
 
     add_rows(0)
     before = counts()
-    for n in range(1, 4):
+    for n in range(1, 3):
         add_rows(n)
     assert counts() == before

@@ -12,19 +12,32 @@ from tests.factories import UserFactory
 from tests.forge.github_schemas import mismatches
 from tests.support.api import token_for
 from tests.support.basics import everywhere, wait_until
-from tests.support.queue import all_processed
+from tests.support.git import Clone, remote
+from tests.support.queue import skip_backoff
 
 DECLARED = {
     event for event in registry.event_types.values() if event.__module__.startswith("forge")
 }
 
 
+def is_quiet():
+    """Events lead to jobs and jobs to events, so both are read in one snapshot."""
+    skip_backoff()  # For the check that follows each push.
+    events, jobs = (
+        m.objects.exclude(state="processed").values("pk") for m in (OutboxEvent, OutboxJob)
+    )
+    return not everywhere(events.union(jobs))
+
+
 class Session:
-    def __init__(self, site, receiver):
+    def __init__(self, site, receiver, folder):
+        self.folder = folder
+        self.tokens = {name: token_for(UserFactory(login=name)) for name in ("ada", "grace")}
         self.site, self.receiver, self.seen = site, receiver, 0
-        self.ada, self.grace = (
-            self.client(token_for(UserFactory(login=n))) for n in ("ada", "grace")
-        )
+        self.ada, self.grace = map(self.client, self.tokens.values())
+
+    def clone(self, name, repository):
+        return Clone(remote(self.site, repository, self.tokens[name]), self.folder / name)
 
     def client(self, token):
         return Github(
@@ -44,10 +57,7 @@ class Session:
 
     def expect(self, *names):
         """Once all is quiet, exactly these webhooks have arrived since the last call."""
-        wait_until(
-            lambda: set(everywhere(OutboxEvent.objects.values_list("state"))) <= {("processed",)}
-        )
-        wait_until(lambda: all_processed(OutboxJob))
+        wait_until(is_quiet)
         new, self.seen = self.receiver.received[self.seen :], len(self.receiver.received)
         bodies = {
             f"{r.headers['x-github-event']} {r.json.get('action', '')}".strip(): r for r in new
@@ -60,10 +70,10 @@ def test_every_declared_event_has_a_webhook():
     assert set(TRANSLATIONS) == DECLARED
 
 
-def test_the_whole_catalogue(receiver, smtp, processes):
+def test_the_whole_catalogue(receiver, smtp, processes, tmp_path):
     site = processes.web()
     processes.worker(SITE_URL=site, OUTBOX_LEASE=20)
-    session = Session(site, receiver)
+    session = Session(site, receiver, tmp_path)
     acme = session.organization("acme")
     for part in (
         accounts,
@@ -74,8 +84,15 @@ def test_the_whole_catalogue(receiver, smtp, processes):
         following,
         notifications,
         moving,
+        pull_requests,
     ):
         part(session, acme)
+
+    told = Counter(mail["To"] for mail in smtp.messages if "Mend" in mail["Subject"])
+    assert told == {
+        "ada@example.test": 5,  # Opened, ready twice, asked to review, and pushed.
+        "grace@example.test": 3,  # A comment on a line, a review, and the merge.
+    }
 
     produced = {event.type for event in everywhere(OutboxEvent)}
     assert produced == {event.event_type for event in DECLARED}
@@ -178,18 +195,26 @@ def urls_in(body):
     for field, value in body.items():
         if isinstance(value, dict):
             yield from urls_in(value)
-        elif field.endswith("url") and field != "html_url":
+        elif field.endswith("url") and field not in ("html_url", "clone_url"):
             yield value
 
 
 def releases(session, acme):
     repository = acme.get_repo("site")
+    clone = session.clone("ada", "acme/site")
+    sha = clone.commit("kettle.py", b"leaks = True\n")
+    clone.push()
+    assert [commit["id"] for commit in session.expect("push", "create").json["commits"]] == [sha]
     draft = repository.create_git_release("v1.0", "One", "Notes", draft=True)
     session.expect("release created")
     draft.update_release("The first", "Notes", draft=False)
-    session.expect("release edited", "release published")
+    session.expect("release edited", "release published", "push", "create")
     second = repository.create_git_release("v2.0-rc", "Two", "", prerelease=True)
-    session.expect("release created", "release published")
+    session.expect("release created", "release published", "push", "create")
+    assert {(tag.name, tag.commit.sha) for tag in repository.get_tags()} == {
+        ("v1.0", sha),
+        ("v2.0-rc", sha),
+    }
     assert repository.get_latest_release().id == repository.get_release("v1.0").id == draft.id
     second.delete_release()
     session.expect("release deleted")
@@ -239,3 +264,46 @@ def moving(session, acme):
     heirs.get_repo("site").delete()
     assert session.expect("repository deleted").json["repository"]["full_name"] == "heirs/site"
     assert session.grace.get_repo("grace/site").fork
+
+
+def pull_requests(session, acme):
+    upstream = session.grace.get_repo("grace/site").create_fork("acme", name="tools")
+    session.expect("repository created")
+    session.ada.get_user().add_to_watched(session.ada.get_repo("acme/tools"))
+    session.expect("subscription created")
+    upstream.create_fork()
+    session.expect("fork")
+
+    clone = session.clone("grace", "grace/tools")
+    clone.commit("kettle.py", b"leaks = None\n")
+    clone.push("mend")
+    pull = upstream.create_pull("main", "grace:mend", title="Mend", draft=True)
+    session.expect("pull_request opened")
+    for draft, action in [
+        (False, "ready_for_review"),
+        (True, "converted_to_draft"),
+        (False, "ready_for_review"),
+    ]:
+        session.grace.requester.requestJsonAndCheck("PATCH", pull.url, input={"draft": draft})
+        session.expect(f"pull_request {action}")
+    pull.create_review_request(["ada"])
+    session.expect("pull_request review_requested")
+    pull.delete_review_request(["ada"])
+    session.expect("pull_request review_request_removed")
+
+    reviewed = session.ada.get_repo("acme/tools").get_pull(pull.number)
+    [commit] = reviewed.get_commits()
+    assert [(file.filename, file.additions) for file in reviewed.get_files()] == [("kettle.py", 1)]
+    reviewed.create_review_comment("None?", commit, "kettle.py", line=1)
+    session.expect("pull_request_review_comment created")
+    reviewed.create_review(commit, "Not yet.", "REQUEST_CHANGES")
+    session.expect("pull_request_review submitted")
+
+    head = clone.commit("kettle.py", b"leaks = False\n")
+    clone.push("mend")
+    moved = session.expect("pull_request synchronize").json
+    assert (moved["before"], moved["after"]) == (commit.sha, head)
+    merge = reviewed.merge(sha=head)
+    assert session.expect("pull_request closed", "push").json["pull_request"]["merged"]
+    clone.git("fetch", remote(session.site, "acme/tools", session.tokens["grace"]), "main")
+    assert clone.git("rev-parse", "FETCH_HEAD", "FETCH_HEAD^2").split() == [merge.sha, head]

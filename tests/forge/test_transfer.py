@@ -6,6 +6,7 @@ import pytest
 from django.db import connection
 
 from forge.issues.models import Comment
+from forge.repos.models import Repository
 from outbox.consumers import consumer
 from outbox.models import OutboxEvent, OutboxJob
 from outbox.registry import event_types
@@ -46,10 +47,13 @@ def test_everything_under_the_repository_moves(team, heirs, receiver):
     left = {
         model._meta.label
         for model in tenant_tables().values()
-        if model._meta.app_label in ("repos", "issues", "notifications")
+        if model._meta.app_label in ("repos", "issues", "pulls", "notifications")
         and everywhere(model.objects.filter(workspace=team.org.pk))
     }
-    assert left == set()
+    assert left == {"repos.Repository"}  # The other one.
+    assert (
+        everywhere(Repository.objects.filter(pk=team.repository.pk))[0].workspace_id == heirs.org.pk
+    )
     [thread] = Api(team.owner).get("/notifications").json()
     assert thread["subject"]["url"].count(f"/repos/{heirs.org}/{team.repository.name}/issues/") == 1
     assert Api(team.member).get("/notifications?all=true").json() == []

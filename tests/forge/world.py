@@ -6,12 +6,15 @@ from django.urls import URLResolver, get_resolver
 
 from forge.accounts.models import Token
 from forge.issues.models import Comment, Label
-from forge.repos.models import Release
+from forge.pulls.models import ReviewComment
+from forge.repos.models import PushIntent, Release
 from notifications.models import Message, Notification
 from notifications.unsubscribing import token_for
+from tenancy.transaction import unit_of_work
 from tests.factories import RepositoryFactory
 from tests.support.api import Api
 from tests.support.basics import everywhere
+from tests.support.git import push_files
 from tests.support.queue import drain
 from webhooks.models import Delivery, Endpoint
 
@@ -28,11 +31,21 @@ def populate(team, receiver, canary):
     triage = {"labels": ["bug"], "assignees": [team.member.login]}
     issue = owner.post(f"{team.repo_path}/issues", title=canary, body=canary, **triage).json()
     Api(team.member).post(f"{team.repo_path}/issues/{issue['number']}/comments", body=canary)
+    push_files(team.owner, team.repository, {"README.md": canary})
+    for branch in ("topic", "spare"):
+        push_files(team.owner, team.repository, {"README.md": f"{canary} {branch}"}, branch)
+    pull = owner.post(f"{team.repo_path}/pulls", title=canary, head="topic", base="main").json()
+    pull_path = f"{team.repo_path}/pulls/{pull['number']}"
+    remark = {"body": canary, "path": "README.md", "line": 1}
+    owner.post(f"{pull_path}/reviews", event="COMMENT", body=canary, comments=[remark])
+    owner.post(f"{pull_path}/requested_reviewers", reviewers=[team.member.login])
     owner.post(f"{team.repo_path}/releases", tag_name="v1", body=canary)
     owner.put(f"/user/starred/{team.repository}")
     owner.put(f"{team.repo_path}/subscription")
     RepositoryFactory(workspace=team.org)  # An empty one, in which no name is taken.
     drain()
+    with unit_of_work(team.org):
+        PushIntent.objects.create(workspace=team.org, repository=team.repository, pusher=team.owner)
 
     def last(model, **filters):
         return everywhere(model.objects.filter(**filters))[-1].pk
@@ -49,6 +62,11 @@ def populate(team, receiver, canary):
             "hook_id": (hook_id := last(Endpoint, workspace=team.org.pk, scope="")),
             "delivery_id": last(Delivery, endpoint=hook_id),
         },
+        "pull": pull["number"],
+        "line_comment_id": last(ReviewComment, workspace=team.org),
+        "location": "main/README.md",
+        "ref": pull["head"]["sha"],
+        "branch": "main",
         "label": "bug",
         "label_id": last(Label, workspace=team.org),
         "tag": "v1",
@@ -78,6 +96,15 @@ def any_body(receiver, user, destination):
     }
 
 
+def pull_fields(route, user):
+    """What a pull request's routes need beyond `any_body`, and others would refuse."""
+    if route.endswith(("/pulls", "/pulls/new")):
+        return {"head": "spare", "base": "main"}
+    line = {"path": "README.md", "line": 1, "side": "RIGHT"}
+    verdict = {"state": "commented"} if route.endswith("/review") else {"event": "COMMENT"}
+    return {**line, **verdict, "reviewers": [user.login]} if "/pull" in route else {}
+
+
 def routes(patterns=None, prefix="/"):
     """Yield every route but the admin's."""
     for entry in patterns or get_resolver().url_patterns:
@@ -89,4 +116,5 @@ def routes(patterns=None, prefix="/"):
 
 def fill(route, values):
     """A KeyError here means that a new kind of id needs a value in `populate`."""
+    values = values | {"number": values["pull"]} if "/pull" in route else values
     return PARAMETER.sub(lambda match: str(values[match[1]]), route)

@@ -25,6 +25,7 @@ from tests.conftest import Team
 from tests.factories import CommentFactory, IssueFactory, MembershipFactory, UserFactory
 from tests.support.api import Api
 from tests.support.basics import everywhere
+from tests.support.git import push_files
 from tests.support.queue import change_rows, drain, only
 
 
@@ -84,6 +85,7 @@ def test_an_edit_tells_only_those_newly_mentioned_even_if_both_events_wait(team,
 def test_a_published_release_tells_watchers_and_a_draft_nobody(team, mailoutbox):
     [watcher], owner = members(team, "watcher"), Api(team.owner)
     watcher.put(f"{team.repo_path}/subscription")
+    push_files(team.owner, team.repository, {"a": "1"})
     draft = owner.post(
         f"{team.repo_path}/releases", tag_name="v1", body="@watcher", draft=True
     ).json()
@@ -287,3 +289,12 @@ def test_random_histories_agree_with_a_simple_model(commits, mailoutbox, steps):
 
     assert sorted(mail.to[0] for mail in mailoutbox) == sorted(users[n].email for n in model.mails)
     assert {n for n in PEOPLE if Inbox(users[n]).count()} == set(model.mails) & model.inside
+
+
+def test_muting_a_thread_stops_mail_that_is_already_queued(team, mailoutbox):
+    owner = Api(team.owner)
+    Api(team.member).post(team.comments_path, body="News")
+    drain("--only", "events")
+    [thread] = owner.get("/notifications").json()
+    owner.put(f"/notifications/threads/{thread['id']}/subscription", ignored=True)
+    assert heard(mailoutbox) == {}

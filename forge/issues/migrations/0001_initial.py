@@ -65,6 +65,8 @@ class Migration(migrations.Migration):
                         choices=[("open", "Open"), ("closed", "Closed")], default="open"
                     ),
                 ),
+                ("is_pull", models.BooleanField(default=False)),
+                ("merged", models.BooleanField(default=False)),
                 ("closed_at", models.DateTimeField(null=True)),
                 ("comment_count", models.IntegerField(default=0)),
                 (

@@ -1,3 +1,5 @@
+import uuid
+
 import django.db.models.deletion
 import django.db.models.functions.datetime
 import django.db.models.functions.text
@@ -36,6 +38,8 @@ class Migration(migrations.Migration):
                 ),
                 ("description", models.TextField(blank=True)),
                 ("private", models.BooleanField(default=True)),
+                ("default_branch", models.TextField(default="main")),
+                ("folder", models.UUIDField(default=uuid.uuid4, editable=False)),
                 ("last_number", models.IntegerField(default=0)),
                 (
                     "created_at",
@@ -75,6 +79,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("tag_name", models.TextField()),
+                ("target_commitish", models.TextField(blank=True)),
                 ("name", models.TextField(blank=True)),
                 ("body", models.TextField(blank=True)),
                 ("draft", models.BooleanField(default=False)),
@@ -107,6 +112,72 @@ class Migration(migrations.Migration):
                         db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="releases",
+                        to="repos.repository",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Ref",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("sha", models.TextField()),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="accounts.account",
+                    ),
+                ),
+                (
+                    "repository",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="refs",
+                        to="repos.repository",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="PushIntent",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "pusher",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="accounts.account",
+                    ),
+                ),
+                (
+                    "repository",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
                         to="repos.repository",
                     ),
                 ),
@@ -192,6 +263,40 @@ class Migration(migrations.Migration):
             model_name="release",
             constraint=models.UniqueConstraint(
                 fields=("repository", "tag_name"), name="repos_release_tag"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="ref",
+            constraint=tenancy.policies.TenantPolicy(field="workspace", name="repos_ref_tenant"),
+        ),
+        migrations.AddConstraint(
+            model_name="ref",
+            constraint=tenancy.policies.SameWorkspace(
+                field="repository",
+                name="repos_ref_repository",
+                parent_workspace="workspace",
+                workspace="workspace",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="ref",
+            constraint=models.UniqueConstraint(
+                fields=("repository", "name"), name="repos_ref_name"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="pushintent",
+            constraint=tenancy.policies.TenantPolicy(
+                field="workspace", name="repos_pushintent_tenant"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="pushintent",
+            constraint=tenancy.policies.SameWorkspace(
+                field="repository",
+                name="repos_pushintent_repository",
+                parent_workspace="workspace",
+                workspace="workspace",
             ),
         ),
         migrations.AddConstraint(

@@ -1,9 +1,12 @@
 from typing import Any
+from urllib.parse import urlencode
 
 from django import template
 
 from forge import markdown
 from forge.accounts.models import User
+from forge.git.diffs import FileDiff, Line
+from forge.pulls.models import PullRequest
 from forge.repos.following import watch_of
 from forge.repos.lookups import parent_of
 from forge.request import ForgeRequest
@@ -12,6 +15,9 @@ from tenancy.transaction import unit_of_work
 register = template.Library()
 register.filter("markdown", markdown.render)
 
+SECTIONS = {name: name for name in ("issues", "pulls", "labels", "releases", "settings")} | {
+    "pull": "pulls"
+}
 WATCH_CHOICES = {
     "participating": "Only threads that I take part in",
     "watching": "Everything",
@@ -29,9 +35,27 @@ def repository_bar(context: template.Context) -> dict[str, Any]:
         if isinstance(user, User):
             bar["starred"] = repository.stars.filter(user=user).exists()
             bar["watch"] = watch_of(user, repository)
-    section = [*request.path.split("/")[3:4], "issues"][0]
+    section = SECTIONS.get("".join(request.path.split("/")[3:4]), "code")
     return bar | {
         "parent": parent_of(user, repository),
         "section": section,
         "choices": WATCH_CHOICES,
     }
+
+
+@register.simple_tag
+def document(text: str, tree_url: str, path: str) -> str:
+    """Render a file's Markdown, whose relative links are relative to that file."""
+    return markdown.render(text, base=f"{tree_url}/{path}")
+
+
+@register.simple_tag
+def line_query(pull: PullRequest, file: FileDiff, line: Line) -> str:
+    side, number = line.place
+    return urlencode({"path": file.path, "side": side, "line": number, "commit_id": pull.head_sha})
+
+
+@register.simple_tag
+def remarks_on(remarks: dict[Any, list[Any]], file: FileDiff, line: Line) -> list[Any]:
+    places = [("LEFT", line.old), ("RIGHT", line.new)]
+    return [remark for place in places for remark in remarks.get((file.path, *place), [])]

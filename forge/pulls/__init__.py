@@ -1,0 +1,1 @@
+"""Pull requests: issues with a branch, reviews, and a merge."""

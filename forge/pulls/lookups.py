@@ -1,0 +1,47 @@
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+
+from forge.git import diffs, history
+from forge.pulls.models import PullRequest
+from forge.repos.lookups import branch_tip
+from forge.repos.models import Repository
+
+MOST_COMMITS = 250
+
+
+def pulls_in(repository: Repository) -> QuerySet[PullRequest]:
+    pulls = PullRequest.objects.filter(issue__repository=repository).order_by("-issue__number")
+    return pulls.select_related("issue__author", "issue__repository__workspace", "merged_by")
+
+
+def find_pull(repository: Repository, number: int) -> PullRequest:
+    return get_object_or_404(pulls_in(repository), issue__number=number)
+
+
+def base_tip(pull: PullRequest) -> str:
+    current = None if pull.issue.merged else branch_tip(pull.issue.repository, pull.base_ref)
+    return current if current and pull.issue.state == "open" else pull.base_sha
+
+
+def diff_of(pull: PullRequest, head: str = "") -> diffs.Diff:
+    git, head = pull.issue.repository.git, head or pull.head_sha
+    return diffs.diff(git, history.merge_base(git, base_tip(pull), head), head)
+
+
+def commits_of(pull: PullRequest) -> list[history.Commit]:
+    """Oldest first."""
+    git = pull.issue.repository.git
+    return history.log(git, pull.head_sha, beyond=base_tip(pull), count=MOST_COMMITS)[::-1]
+
+
+def is_mergeable(pull: PullRequest) -> bool | None:
+    """Whether it is free of conflicts. None once it is closed."""
+    if pull.issue.state != "open":
+        return None
+    return history.merged_tree(pull.issue.repository.git, base_tip(pull), pull.head_sha) is not None
+
+
+def may_feed(source: Repository, target: Repository) -> bool:
+    """Whether a pull request may copy commits across. Private ones go only to a private parent."""
+    is_upstream = target.private and source.parent_id == target.pk
+    return source.pk == target.pk or not source.private or is_upstream
