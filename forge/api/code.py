@@ -8,7 +8,7 @@ from ninja import Query
 
 from forge.api import routers
 from forge.api.responses import Paging, respond, respond_with_page
-from forge.git import diffs, history
+from forge.git import diffs, history, storage
 from forge.git.names import BRANCHES, TAGS
 from forge.payloads.code import CommitJson, RefJson, commit_json, file_json, ref_json
 from forge.repos.lookups import History, find_commit, refs_in
@@ -31,7 +31,9 @@ def get_branch(request: ForgeRequest, branch: str) -> HttpResponse:
 
 @routers.repository.get("/tags", response=list[RefJson], auth=None)
 def list_tags(request: ForgeRequest, paging: Query[Paging]) -> HttpResponse:
-    return respond_with_page(request, paging, refs_in(request.repository, TAGS), ref_json)
+    tags = refs_in(request.repository, TAGS)
+    tagged = storage.tagged_objects(request.repository.git) if tags.exists() else {}
+    return respond_with_page(request, paging, tags, lambda tag: ref_json(tag, tagged.get(tag.sha)))
 
 
 @routers.repository.get("/commits", response=list[CommitJson], auth=None)

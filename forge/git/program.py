@@ -27,6 +27,12 @@ SETTINGS = [
     "receive.autogc=false",
     "maintenance.auto=false",
     "gc.autoDetach=false",
+    "uploadpack.allowFilter=true",
+    "receive.hideRefs=refs/pull/",
+    "receive.denyDeleteCurrent=refuse",
+    "receive.fsckObjects=true",
+    "receive.fsck.zeroPaddedFilemode=ignore",  # Old histories have these two faults.
+    "receive.fsck.badTimezone=ignore",
 ]
 
 

@@ -13,9 +13,8 @@ MOST_REFS = 5000
 
 
 def advertise(git: Git, service: str, *, version_2: bool) -> bytes:
-    hidden = ["-c", "receive.hideRefs=refs/pull/"]
     refs = git.run(
-        *hidden, service, "--stateless-rpc", "--advertise-refs", str(git.path), env=_env(version_2)
+        service, "--stateless-rpc", "--advertise-refs", str(git.path), env=_env(version_2)
     )
     speaks_2 = version_2 and service == "upload-pack"
     return refs if speaks_2 else _packet(f"# service=git-{service}\n".encode()) + FLUSH + refs
@@ -29,10 +28,7 @@ def upload_pack(git: Git, request: IO[bytes], *, version_2: bool) -> Iterator[by
 
 
 def receive_pack(git: Git, request: IO[bytes]) -> bytes:
-    checks = ["-c", "receive.fsckObjects=true", "-c", "receive.fsck.zeroPaddedFilemode=ignore"]
-    return b"".join(
-        stream(git, *checks, "receive-pack", "--stateless-rpc", str(git.path), stdin=request)
-    )
+    return b"".join(stream(git, "receive-pack", "--stateless-rpc", str(git.path), stdin=request))
 
 
 def stream(

@@ -56,6 +56,12 @@ def read_refs(git: Git) -> dict[str, str]:
     return dict(line.decode().split(" ") for line in listing.splitlines())
 
 
+def tagged_objects(git: Git) -> dict[str, str]:
+    """Return what each annotated tag points at, by the tag's own id."""
+    listing = git.run("for-each-ref", "--format=%(objectname) %(*objectname)", TAGS).decode()
+    return {ids[0]: ids[1] for ids in map(str.split, listing.splitlines()) if len(ids) == 2}
+
+
 def move_ref(git: Git, ref: str, new: str, old: str = "") -> None:
     """With `old`, only if the ref is still there."""
     git.run("update-ref", "--", ref, new, *([old] if old else []))

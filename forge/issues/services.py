@@ -74,11 +74,20 @@ def set_state(*, actor: User, issue: Issue, state: str) -> None:
     if issue.merged:
         raise inputs.invalid("state", "A merged pull request cannot be reopened.")
     closing = Issue.State(state) == Issue.State.CLOSED
+    if issue.is_pull and not closing:
+        _require_no_open_twin(issue)
     issue.state, issue.updated_at = state, timezone.now()
     issue.closed_at = issue.updated_at if closing else None
     issue.save(update_fields=["state", "updated_at", "closed_at"])
     kind = events.IssueClosed if closing else events.IssueReopened
     publish(kind(issue_id=issue.pk), actor=actor, scope=issue.repository)
+
+
+def _require_no_open_twin(issue: Issue) -> None:
+    branches = ("pull__head_repository", "pull__head_ref", "pull__base_ref")
+    same = Issue.objects.values(*branches).get(pk=issue.pk)
+    if twin := Issue.objects.filter(repository=issue.repository, state="open", **same).first():
+        raise inputs.invalid("state", f"#{twin.number} is already open for that branch.")
 
 
 def _next_number(repository: Repository) -> int:

@@ -25,7 +25,8 @@ def up(*, port: int, check: bool) -> None:
         children_lock = stack.enter_context(_sole_use_of_data_dir())
         listener = stack.enter_context(_listen_on(port))
         cluster = stack.enter_context(database())
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for number in (signal.SIGINT, signal.SIGTERM):  # A shell's `&` leaves SIGINT ignored.
+            signal.signal(number, signal.default_int_handler)
         call_command("migrate", verbosity=0, skip_checks=False)
 
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -68,8 +68,8 @@ def pushed_commit_json(commit: Commit, repository: Repository) -> PushedCommitJs
     }
 
 
-def ref_json(ref: Ref) -> RefJson:
-    return {"name": str(ref), "commit": _link(ref.sha, ref.repository)}
+def ref_json(ref: Ref, commit: str | None = None) -> RefJson:
+    return {"name": str(ref), "commit": _link(commit or ref.sha, ref.repository)}
 
 
 def file_json(file: FileDiff) -> FileJson:

@@ -9,7 +9,7 @@ from forge.pulls.events import PullSynchronized
 from forge.pulls.lookups import pulls_in
 from forge.pulls.merging import head_tip, lock_pull, mark_merged
 from forge.pulls.models import FROM_HEAD, PullRequest
-from forge.repos.lookups import repository_anywhere
+from forge.repos.lookups import branch_tip, repository_anywhere
 from forge.repos.permissions import hold
 from outbox.events import publish
 from outbox.jobs import job
@@ -40,7 +40,7 @@ def _synchronize(pull: PullRequest, actor_id: int | None) -> None:
         storage.fetch_commit(git, source.git, tip)
         storage.move_ref(git, pull.pull_ref, tip)
         event = PullSynchronized(issue_id=pull.issue_id, before=pull.head_sha, after=tip)
-        rows.change(pull, head_sha=tip)
+        rows.change(pull, head_sha=tip, base_sha=branch_tip(pull.issue.repository, pull.base_ref))
         rows.change(pull.issue, updated_at=timezone.now())
         publish(event, actor=actor_id, scope=pull.issue.repository_id)
 
@@ -58,10 +58,19 @@ def follow_base(
         unmerged = pulls_in(repository).filter(base_ref=branch, issue__merged=False)
         candidates = list(unmerged.filter(Q(issue__state="open") | Q(merge_commit_sha=after)))
     for pull in candidates:
-        git, head = repository.git, pull.head_sha
-        is_ours = pull.merge_commit_sha == after
-        if is_ours or (
-            history.contains(git, after, head) and not history.contains(git, before, head)
-        ):
-            with unit_of_work(repository.workspace_id):
-                mark_merged(pull, actor_id=actor_id, before=before, after=after)
+        with unit_of_work(repository.workspace_id):
+            lock_pull(pull)
+            if pull.merge_commit_sha != after:
+                if not _brings_in(pull, before, after):
+                    continue
+                _synchronize(pull, actor_id)
+                if not history.contains(repository.git, after, pull.head_sha):
+                    continue  # It was pushed again just now.
+            mark_merged(pull, actor_id=actor_id, before=before, after=after)
+
+
+def _brings_in(pull: PullRequest, before: str, after: str) -> bool:
+    """Judge by where the head is now, since the job that follows it may not have run yet."""
+    git, head = pull.issue.repository.git, head_tip(pull)[1] or pull.head_sha
+    is_new = history.contains(git, after, head) and not history.contains(git, before, head)
+    return is_new and pull.issue.state == "open"

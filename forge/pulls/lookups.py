@@ -5,6 +5,8 @@ from forge.git import diffs, history
 from forge.pulls.models import PullRequest
 from forge.repos.lookups import branch_tip
 from forge.repos.models import Repository
+from forge.repos.permissions import permitted_readers
+from notifications.host import Reader
 
 MOST_COMMITS = 250
 
@@ -38,10 +40,18 @@ def is_mergeable(pull: PullRequest) -> bool | None:
     """Whether it is free of conflicts. None once it is closed."""
     if pull.issue.state != "open":
         return None
-    return history.merged_tree(pull.issue.repository.git, base_tip(pull), pull.head_sha) is not None
+    base = branch_tip(pull.issue.repository, pull.base_ref)
+    return bool(base and history.merged_tree(pull.issue.repository.git, base, pull.head_sha))
 
 
-def may_feed(source: Repository, target: Repository) -> bool:
-    """Whether a pull request may copy commits across. Private ones go only to a private parent."""
-    is_upstream = target.private and source.parent_id == target.pk
-    return source.pk == target.pk or not source.private or is_upstream
+def may_feed(source: Repository, target: Repository, author_id: int | None) -> bool:
+    """Whether a pull request may copy commits across.
+
+    Private ones go only to a private parent, and only while its author can read both.
+    """
+    if source.pk == target.pk or not source.private:
+        return True
+    if not (author_id and target.private and source.parent_id == target.pk):
+        return False
+    both = [Reader(author_id, str(each.workspace_id), str(each.pk)) for each in (source, target)]
+    return len(permitted_readers(both)) == len(both)

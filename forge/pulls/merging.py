@@ -80,7 +80,7 @@ def lock_pull(pull: PullRequest) -> None:
 def head_tip(pull: PullRequest) -> tuple[Repository | None, str | None]:
     """Return the head's repository, and where its branch is right now, if it can be followed."""
     source = repository_anywhere(pull.head_repository_id or 0)
-    if source is None or not may_feed(source, pull.issue.repository):
+    if source is None or not may_feed(source, pull.issue.repository, pull.issue.author_id):
         return None, None
     return source, storage.read_refs(source.git).get(BRANCHES + pull.head_ref)
 

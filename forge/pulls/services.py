@@ -93,6 +93,6 @@ def _source(actor: User, repository: Repository, place: str, branch: str) -> tup
     source, *others = having
     if others:
         raise inputs.invalid("head", f"Say which: {source}:{branch} or {others[0]}:{branch}.")
-    if not may_feed(source, repository):
+    if not may_feed(source, repository, actor.pk):
         raise inputs.invalid("head", f"{source} is private, and its commits would be shown here.")
     return source, tips[source][BRANCHES + branch]

@@ -25,6 +25,7 @@ class Repository(models.Model):
     description = models.TextField(blank=True)
     private = models.BooleanField(default=True)
     # A fork's original. It has no constraint, so that deleting it touches no other workspace.
+    forked_from_private = models.BooleanField(default=False)  # It outlasts `parent`.
     parent = models.ForeignKey(
         "self", models.DO_NOTHING, null=True, db_constraint=False, related_name="+"
     )

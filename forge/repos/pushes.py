@@ -41,7 +41,8 @@ def moving_refs(*, actor: User, repository: Repository, wait: bool = True) -> It
             PushIntent.objects.create(
                 workspace_id=repository.workspace_id, repository=repository, pusher=actor
             )
-            finish_push.using(delay=CHECK_AFTER).enqueue(repository_id=repository.pk)
+            check = finish_push.using(key=repository.pk, delay=CHECK_AFTER)
+            check.enqueue(repository_id=repository.pk)
         try:
             yield git
         finally:

@@ -1,6 +1,7 @@
 from contextlib import AbstractContextManager
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from forge import inputs, rows
@@ -92,6 +93,10 @@ def _ensure_tag(actor: User, release: Release) -> None:
     repository = release.repository
     if release.draft or repository.refs.filter(name=TAGS + release.tag_name).exists():
         return
+    ref = TAGS + release.tag_name
+    folders = [ref[:end] for end, letter in enumerate(ref) if letter == "/"]
+    if clash := repository.refs.filter(Q(name__in=folders) | Q(name__startswith=f"{ref}/")).first():
+        raise inputs.invalid("tag_name", f"Git cannot keep that tag beside the tag {clash}.")
     target = release.target_commitish or repository.default_branch
     try:
         sha = find_commit(repository, target)

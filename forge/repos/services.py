@@ -61,9 +61,9 @@ def edit_repository(
         repository, default_branch
     ):
         raise inputs.invalid("default_branch", f"There is no branch called {default_branch}.")
-    if repository.private and private is False:
+    if repository.forked_from_private and repository.private and private is False:
         parent = repository_anywhere(repository.parent_id or 0)
-        if parent and parent.private:
+        if parent is None or parent.private:
             raise inputs.invalid("private", "A fork of a private repository stays private.")
     with _claiming(repository.workspace, name or ""):
         old = rows.change(
@@ -103,7 +103,9 @@ def fork_repository(
         )
         storage.create(fork.git, copy_of=repository.git)
         record_refs(fork, storage.read_refs(fork.git))
-        rows.change(fork, default_branch=repository.default_branch)
+        rows.change(
+            fork, default_branch=repository.default_branch, forked_from_private=fork.private
+        )
         event = events.RepositoryForked(repository_id=repository.pk, fork_id=fork.pk)
         publish(event, actor=actor, scope=repository, workspace=repository.workspace)
     return fork

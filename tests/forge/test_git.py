@@ -69,6 +69,15 @@ def test_each_ref_that_moves_is_one_event(team, clone):
     assert {each.actor_id for each in events("push")} == {str(team.member.pk)}
 
 
+def test_an_annotated_tag_names_its_commit_and_blocks_releases_beneath_it(team, clone):
+    sha = clone.commit("a", b"1")
+    clone.git("tag", "--annotate", "--message=One", "v1")
+    clone.push("main", "--tags")
+    api = Api(team.owner)
+    assert [tag["commit"]["sha"] for tag in api.get(f"{team.repo_path}/tags").json()] == [sha]
+    assert "beside the tag v1" in api.post(f"{team.repo_path}/releases", tag_name="v1/x").text
+
+
 def test_a_chunked_push_can_be_cloned_back(team, site, clone, tmp_path):
     content = random.Random(1).randbytes(5_000_000)
     clone.commit("large", content)

@@ -1,8 +1,10 @@
 import pytest
 from playwright.sync_api import expect
 
+from forge.git import storage
 from forge.repos.lookups import repository_anywhere
 from forge.repos.models import Repository
+from forge.repos.pushes import moving_refs
 from tests.factories import UserFactory
 from tests.support.api import Api
 from tests.support.git import push_files
@@ -49,10 +51,33 @@ def test_a_head_that_has_moved_is_not_merged(team, path, head):
 def test_a_fork_of_a_private_repository_cannot_be_made_public(team):
     member = Api(team.member)
     fork = member.post(f"{team.repo_path}/forks").json()
-    assert member.patch(f"/repos/{fork['full_name']}", private=False).status_code == 422
+    first = f"/repos/{fork['full_name']}"
+    assert member.patch(first, private=False).status_code == 422
+    second = member.post(f"{first}/forks", name="second").json()
+    member.delete(first)
+    assert member.patch(f"/repos/{second['full_name']}", private=False).status_code == 422
 
 
-def test_a_fork_that_is_made_private_stops_feeding_its_pull_request(team, head):
+@pytest.mark.parametrize("all_of_it", [True, False])
+def test_a_push_to_the_base_merges_it_only_if_it_holds_the_newest_head(team, path, head, all_of_it):
+    drain()
+    newest = push_files(team.member, team.repository, {"more": "1"}, "mend")
+    with moving_refs(actor=team.owner, repository=team.repository) as git:
+        storage.move_ref(git, "refs/heads/main", newest if all_of_it else head)
+    drain()
+    pull = Api(team.owner).get(path).json()
+    assert (pull["merged"], pull["head"]["sha"]) == (all_of_it, newest)
+
+
+def test_it_is_not_reopened_beside_another_for_the_same_branch(team, path):
+    api = Api(team.member)
+    api.patch(path, state="closed")
+    api.post(f"{team.repo_path}/pulls", title="Again", head="mend", base="main")
+    assert "already open" in api.patch(path, state="open").text
+
+
+@pytest.mark.parametrize("parent_too", [False, True])
+def test_a_fork_that_is_made_private_stops_feeding_its_pull_request(team, head, parent_too):
     change_rows(Repository, private=False)
     outsider = UserFactory()
     api = Api(outsider)
@@ -60,10 +85,12 @@ def test_a_fork_that_is_made_private_stops_feeding_its_pull_request(team, head):
     asked = {"title": "Mend", "head": f"{outsider}:mend", "base": "main"}
     number = api.post(f"{team.repo_path}/pulls", **asked).json()["number"]
     api.patch(f"/repos/{forked['full_name']}", private=True)
+    assert "is private" in api.post(f"{team.repo_path}/pulls", **asked).text
+    owner = Api(team.owner)
+    owner.patch(team.repo_path, private=parent_too)
     push_files(outsider, repository_anywhere(forked["id"]), {"secret": "1"}, "mend")
     drain()
-    assert api.get(f"{team.repo_path}/pulls/{number}").json()["head"]["sha"] == head
-    assert "is private" in api.post(f"{team.repo_path}/pulls", **asked).text
+    assert owner.get(f"{team.repo_path}/pulls/{number}").json()["head"]["sha"] == head
 
 
 def test_a_fork_cannot_follow_its_private_parent(team, head):

@@ -15,7 +15,7 @@ from tests.factories import RepositoryFactory
 from tests.support.api import Api
 from tests.support.basics import everywhere
 from tests.support.git import push_files
-from tests.support.queue import drain
+from tests.support.queue import drain, skip_backoff
 from webhooks.models import Delivery, Endpoint
 
 PARAMETER = re.compile(r"<(?:\w+:)?(\w+)>")
@@ -43,6 +43,8 @@ def populate(team, receiver, canary):
     owner.put(f"/user/starred/{team.repository}")
     owner.put(f"{team.repo_path}/subscription")
     RepositoryFactory(workspace=team.org)  # An empty one, in which no name is taken.
+    drain()
+    skip_backoff()  # Or the check that follows each push would later settle this intent.
     drain()
     with unit_of_work(team.org):
         PushIntent.objects.create(workspace=team.org, repository=team.repository, pusher=team.owner)

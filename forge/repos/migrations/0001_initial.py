@@ -38,6 +38,7 @@ class Migration(migrations.Migration):
                 ),
                 ("description", models.TextField(blank=True)),
                 ("private", models.BooleanField(default=True)),
+                ("forked_from_private", models.BooleanField(default=False)),
                 ("default_branch", models.TextField(default="main")),
                 ("folder", models.UUIDField(default=uuid.uuid4, editable=False)),
                 ("last_number", models.IntegerField(default=0)),
