@@ -4,7 +4,6 @@ from contextlib import suppress
 from smtplib import SMTPDataError, SMTPRecipientsRefused, SMTPServerDisconnected
 from time import monotonic
 
-from django.conf import settings
 from django.core.mail import EmailMessage, get_connection
 from django.core.mail.backends.base import BaseEmailBackend
 
@@ -25,8 +24,9 @@ def send(email: EmailMessage) -> None:
         if kept := _take_idle():
             with suppress(SMTPServerDisconnected):  # The server may have hung up meanwhile.
                 return _send_over(kept, email)
-        timeout = settings.EMAIL_TIMEOUT or DEFAULT_TIMEOUT
-        return _send_over(get_connection(timeout=timeout), email)
+        backend = get_connection()
+        backend.timeout = getattr(backend, "timeout", None) or DEFAULT_TIMEOUT
+        return _send_over(backend, email)
     except SMTPRecipientsRefused as error:
         [(code, text)] = error.recipients.values()
         _give_up_if_final(code, text, error)

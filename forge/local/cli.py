@@ -22,7 +22,6 @@ NEEDS_NO_DATABASE = {
     "help",
     "version",
     "--version",
-    "check",
     "tenancy_report",
     "event_reference",
     "diffsettings",
@@ -33,10 +32,9 @@ def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "forge.site.settings")
     arguments = sys.argv[1:] or ["help"]
     asks_for_help = {"-h", "--help"} & set(arguments)
-    names_database = any(argument.startswith("--database") for argument in arguments)
     try:
         django.setup()
-        if asks_for_help or (arguments[0] in NEEDS_NO_DATABASE and not names_database):
+        if asks_for_help or arguments[0] in NEEDS_NO_DATABASE:
             execute_from_command_line()
         else:
             with database():

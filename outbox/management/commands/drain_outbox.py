@@ -24,6 +24,10 @@ class Command(BaseCommand):
         add("--concurrency", type=int, default=DEFAULT_CONCURRENCY, help="Jobs in flight at most.")
         add("--grace", type=float, default=DEFAULT_GRACE, help="Seconds for work to end on a stop.")
 
+    def get_check_kwargs(self, options: Any) -> Any:
+        """Checks that query would crash a worker that starts during an outage."""
+        return {"databases": []}
+
     def handle(self, *args: Any, **options: Any) -> None:
         if options["concurrency"] < 1:
             raise CommandError("--concurrency must be at least 1.")
