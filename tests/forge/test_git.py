@@ -1,7 +1,9 @@
 """The real git client against gunicorn."""
 
+import gzip
 import os
 import random
+from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
@@ -183,3 +185,13 @@ def test_a_push_succeeds_though_the_database_goes_away_after_the_ref_moved(team)
     assert len(pushes()) == 1
     catch_up()
     assert pushes()[1:] == [("refs/heads/late", NO_OBJECT, sha)]
+
+
+def test_a_push_over_the_limit_is_refused_even_if_it_is_compressed(team, client, monkeypatch):
+    monkeypatch.setattr("forge.api.git_http.LARGEST_PUSH", 1024**2)
+    login = {"Authorization": f"Basic {b64encode(token_for(team.member).encode()).decode()}"}
+    url, body = f"/{team.repository}.git/git-receive-pack", bytes(1024**2 + 1)
+    for sent, headers in [(body, {}), (gzip.compress(body), {"Content-Encoding": "gzip"})]:
+        answer = client.post(url, sent, "application/octet-stream", headers=login | headers)
+        assert (answer.status_code, answer.text) == (413, "That is over the limit of 1 MiB.\n")
+    assert everywhere(PushIntent) == []
