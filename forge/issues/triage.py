@@ -45,7 +45,7 @@ def set_labels(*, actor: User, issue: Issue, names: Sequence[str], mode: Mode = 
         events.IssueUnlabeled(issue_id=issue.pk, label_id=pk) for pk in removed
     ]
     happened += [events.IssueLabeled(issue_id=issue.pk, label_id=pk) for pk in added]
-    _announce(actor, issue, happened)
+    announce(actor, issue, happened)
 
 
 @transaction.atomic
@@ -58,7 +58,7 @@ def set_assignees(
         events.IssueUnassigned(issue_id=issue.pk, user_id=pk) for pk in removed
     ]
     happened += [events.IssueAssigned(issue_id=issue.pk, user_id=pk) for pk in added]
-    _announce(actor, issue, happened)
+    announce(actor, issue, happened)
 
 
 def change_people(
@@ -105,7 +105,7 @@ def _require_at_most(field: str, count: int, limit: int) -> None:
         raise inputs.invalid(field, f"An issue takes at most {limit} {field}.")
 
 
-def _announce(actor: User, issue: Issue, happened: list[Event]) -> None:
+def announce(actor: User, issue: Issue, happened: list[Event]) -> None:
     if happened:
         rows.change(issue, updated_at=timezone.now())
         publish_many(happened, actor=actor, scope=issue.repository)

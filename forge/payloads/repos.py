@@ -45,7 +45,7 @@ def repository_json(repository: Repository) -> RepositoryJson:
         "visibility": "private" if repository.private else "public",
         "fork": repository.parent_id is not None,
         "default_branch": repository.default_branch,
-        "clone_url": site_url(f"/{repository}.git"),
+        "clone_url": clone_url(repository),
         "description": repository.description or None,
         "url": api_url(f"/repos/{repository}"),
         "html_url": site_url(f"/{repository}"),
@@ -68,3 +68,7 @@ def release_json(release: Release) -> ReleaseJson:
         "created_at": timestamp(release.created_at),
         "published_at": timestamp(release.published_at) if release.published_at else None,
     }
+
+
+def clone_url(repository: Repository) -> str:
+    return site_url(f"/{repository}.git")

@@ -21,8 +21,9 @@ def find_pull(repository: Repository, number: int) -> PullRequest:
 
 
 def base_tip(pull: PullRequest) -> str:
-    current = None if pull.issue.merged else branch_tip(pull.issue.repository, pull.base_ref)
-    return current if current and pull.issue.state == "open" else pull.base_sha
+    if pull.issue.state != "open":
+        return pull.base_sha
+    return branch_tip(pull.issue.repository, pull.base_ref) or pull.base_sha
 
 
 def diff_of(pull: PullRequest, head: str = "") -> diffs.Diff:

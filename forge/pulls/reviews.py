@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 
 from django.db import transaction
-from django.utils import timezone
 
-from forge import inputs, rows
+from forge import inputs
 from forge.accounts.models import User
 from forge.accounts.names import mentioned_in
 from forge.git import history
-from forge.issues.triage import Mode, change_people
+from forge.issues.triage import Mode, announce, change_people
 from forge.pulls import events
 from forge.pulls.lookups import diff_of
 from forge.pulls.models import PullRequest, Review, ReviewComment
 from forge.repos.permissions import require_author_or_writer, require_reader
-from outbox.events import Event, publish_many
+from outbox.events import Event
 
 
 @transaction.atomic
@@ -28,7 +27,7 @@ def request_reviews(*, actor: User, pull: PullRequest, logins: Sequence[str], mo
         events.ReviewRequestRemoved(issue_id=issue.pk, user_id=pk) for pk in removed
     ]
     happened += [events.ReviewRequested(issue_id=issue.pk, user_id=pk) for pk in added]
-    _announce(actor, pull, happened)
+    announce(actor, pull.issue, happened)
 
 
 @transaction.atomic
@@ -58,7 +57,7 @@ def submit_review(
     event = events.PullReviewed(
         issue_id=pull.issue_id, review_id=review.pk, mentioned_ids=mentioned_in(review.body)
     )
-    _announce(actor, pull, [event])
+    announce(actor, pull.issue, [event])
     pull.requested_reviewers.remove(actor)
     return review
 
@@ -95,7 +94,7 @@ def comment_on_line(
     event = events.PullReviewCommented(
         issue_id=pull.issue_id, review_comment_id=comment.pk, mentioned_ids=mentioned_in(body)
     )
-    _announce(actor, pull, [event])
+    announce(actor, pull.issue, [event])
     return comment
 
 
@@ -106,9 +105,3 @@ def _reviewed_commit(pull: PullRequest, given: str) -> str:
     if found := history.commit_id(pull.issue.repository.git, given.strip().lower()):
         return found
     raise inputs.invalid("commit_id", "There is no such commit.")
-
-
-def _announce(actor: User, pull: PullRequest, happened: list[Event]) -> None:
-    if happened:
-        rows.change(pull.issue, updated_at=timezone.now())
-        publish_many(happened, actor=actor, scope=pull.issue.repository)

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote, unquote_to_bytes
 
-from django.conf import settings
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 
@@ -14,6 +13,7 @@ from forge.errors import NotFound
 from forge.git import diffs, files, history, protocol
 from forge.git.names import BRANCHES, TAGS
 from forge.git.program import Git
+from forge.payloads.repos import clone_url
 from forge.repos.lookups import History, find_commit, refs_in, split_location
 from forge.request import ForgeRequest
 from forge.web.pages import one_page_of, page
@@ -25,7 +25,7 @@ READMES = ("readme.md", "readme", "readme.txt", "readme.rst")
 @page("GET", login=False)
 def home(request: ForgeRequest) -> HttpResponse:
     if not refs_in(request.repository, BRANCHES).exists():
-        return render(request, "forge/empty.html", {"clone_url": _clone_url(request)})
+        return render(request, "forge/empty.html", {"clone_url": clone_url(request.repository)})
     return tree(request, location=request.repository.default_branch)
 
 
@@ -40,7 +40,7 @@ def tree(request: ForgeRequest, location: str) -> HttpResponse:
         "entry": entry,
         "crumbs": [entry._replace(path=b"/".join(parts[: n + 1])) for n in range(len(parts))],
         "tip": history.commits(git, [commit])[0],
-        "clone_url": _clone_url(request),
+        "clone_url": clone_url(request.repository),
     }
     shown: files.Entry | None = entry
     if entry.kind == "tree":
@@ -112,7 +112,3 @@ def _find(request: ForgeRequest, location: str) -> tuple[str, str, files.Entry]:
 def _content(git: Git, file: files.Entry) -> Iterator[bytes]:
     with open(os.devnull, "rb") as nothing:
         yield from protocol.stream(git, "cat-file", "blob", file.sha, stdin=nothing)
-
-
-def _clone_url(request: ForgeRequest) -> str:
-    return f"{settings.SITE_URL}/{request.repository}.git"
