@@ -1,6 +1,8 @@
 PYTHON ?= python3
+CONDA ?= micromamba
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+PEERS := benchmarks/peers/.installed
 GITHUB_SCHEMAS := .venv/node_modules/@octokit/openapi-webhooks
 
 .PHONY: run test lint soak bench
@@ -28,7 +30,7 @@ soak: .venv/.installed-dev
 	@scripts/ensure-installed postgresql
 	$(BIN)/python -m tests.soak $(ARGS)
 
-bench: .venv/.installed benchmarks/.venv/.installed
+bench: .venv/.installed $(PEERS)/python/.installed $(PEERS)/programs/.installed
 	@scripts/ensure-installed postgresql
 	$(BIN)/python -m benchmarks $(ARGS)
 
@@ -49,7 +51,14 @@ $(GITHUB_SCHEMAS):
 	@scripts/ensure-installed npm
 	npm install --silent --no-save --ignore-scripts --prefix .venv @octokit/openapi-webhooks@12.1.0
 
-benchmarks/.venv/.installed: benchmarks/peers/requirements.txt
-	$(PYTHON) -m venv benchmarks/.venv
-	benchmarks/.venv/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+# The Python peers run on the same interpreter, Django and psycopg as we do.
+$(PEERS)/python/.installed: benchmarks/peers/requirements.txt constraints.txt | $(BIN)/python
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -r $<
+	@touch $@
+
+$(PEERS)/programs/.installed:
+	@command -v $(CONDA) >/dev/null || { echo "Gitea and Node.js come from conda-forge. Install micromamba, or run: make bench CONDA=conda" >&2; exit 1; }
+	$(CONDA) create --quiet --yes --prefix $(abspath $(@D)) --override-channels --channel conda-forge gitea=1.25.5 nodejs=22
+	PATH=$(abspath $(@D))/bin:$$PATH npm install --silent --no-save --ignore-scripts --prefix $(@D) graphile-worker@0.18.0
 	@touch $@

@@ -3,7 +3,8 @@ from importlib import import_module
 
 from benchmarks.harness import server
 
-BENCHMARKS = ["drain", "admin", "hanging", "notifying"]
+BENCHMARKS = ["drain", "ledger", "publishing", "consumers", "deliveries", "comments"]
+BENCHMARKS += ["growth", "width", "admin", "hanging", "notifying"]
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"Any of {BENCHMARKS}. Default: all.")

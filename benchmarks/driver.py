@@ -4,6 +4,7 @@ A driver passes `main` a function for each step, and the harness names the one t
 """
 
 import atexit
+import itertools
 import json
 import logging
 import os
@@ -16,37 +17,63 @@ import time
 URL = os.environ.get("BENCH_URL", "")
 OPTIONS = json.loads(os.environ.get("BENCH_OPTIONS", "{}"))
 COUNT = OPTIONS.get("count", 0)
+PACE = OPTIONS.get("pace")  # Seconds between single items, when it is their latency that counts.
 
-_handled = 0
+_handled = itertools.count(1)
+_handled_at = {}
 
 
 def tell(value):
     print(f"@{json.dumps(value)}", flush=True)
 
 
-def handled():
+def handled(number):
     """The whole of every contender's no-op handler."""
-    global _handled
-    _handled += 1
-    if _handled in (1, COUNT):
+    if PACE:
+        _handled_at[number] = time.monotonic()
+    count = next(_handled)
+    if count == 1:
         tell(time.monotonic())
+    if count == COUNT:
+        tell(_handled_at)
+
+
+def paced():
+    for number in range(COUNT):
+        time.sleep(PACE)
+        yield number
+
+
+def timed(work):
+    """For work with no handler of the benchmark's. Its start-up counts against it."""
+    time.sleep(max(0, OPTIONS.get("start_at", 0) - time.monotonic()))
+    tell(time.monotonic())
+    work()
+    tell(time.monotonic())
 
 
 def main(steps):
     steps[sys.argv[1]]()
 
 
-def set_up_forge(**environment):
-    """Start Django as the forge, on the benchmark's database."""
+def set_up_django(settings):
     import django
+
+    os.environ["DJANGO_SETTINGS_MODULE"] = settings
+    django.setup()
+
+
+def set_up_forge(*, migrate=True, **environment):
+    """Start Django as the forge, on the benchmark's database."""
     from django.core.management import call_command
 
     data_dir = tempfile.mkdtemp(prefix="forge-bench-")
     atexit.register(shutil.rmtree, data_dir)
     os.environ.update(DATABASE_URL=URL, DATA_DIR=data_dir, EMAIL_URL="dummymail://", **environment)
-    os.environ["DJANGO_SETTINGS_MODULE"] = "forge.site.settings"
-    django.setup()
-    call_command("migrate", verbosity=0)
+    os.environ["SECRET_KEY"] = "only for the benchmarks"
+    set_up_django("forge.site.settings")
+    if migrate:
+        call_command("migrate", verbosity=0)
     logging.disable(logging.WARNING)
 
 
@@ -58,3 +85,27 @@ def milliseconds(function, runs=3):
         function()
         times.append((time.perf_counter() - started) * 1000)
     return statistics.median(times)
+
+
+def produce(transaction, enqueue):
+    """Commit one item at a time, and tell when each was about to commit."""
+    committing_at = {}
+    for number in paced():
+        with transaction():
+            enqueue(number)
+            committing_at[number] = time.monotonic()
+    tell(committing_at)
+
+
+def cost(transaction, change, enqueue):
+    """Tell the microseconds that an item adds to a transaction, its commit and hooks included."""
+    without, with_item = [], []
+    for number in range(COUNT):
+        for times in (without, with_item):
+            started = time.perf_counter()
+            with transaction():
+                change(number)
+                if times is with_item:
+                    enqueue(number)
+            times.append(time.perf_counter() - started)
+    tell((statistics.median(with_item) - statistics.median(without)) * 1e6)

@@ -1,12 +1,11 @@
 """Commit to arrival at a healthy endpoint, while 50 others hang with 1,000 deliveries each."""
 
-import json
 import time
 from statistics import quantiles
-from urllib.request import ProxyHandler, build_opener
 
 from benchmarks import driver
-from benchmarks.harness import child, hear
+from benchmarks.harness import child
+from benchmarks.receiver import arrivals, receiver
 
 SECONDS = 40  # Long enough for the hanging requests to time out twice.
 PER_SECOND = 20
@@ -17,8 +16,7 @@ def run(server):
 
 
 def measure():
-    with child("benchmarks.receiver") as receiver:
-        port = hear(receiver)
+    with receiver() as [port]:
         url = f"http://127.0.0.1:{port}"
         driver.set_up_forge(WEBHOOKS_ALLOWED_NETWORKS=f"127.0.0.1/32:{port}")
         for n in range(50):
@@ -34,9 +32,9 @@ def measure():
                 sent[open_issues(healthy, 1)] = time.monotonic()
                 time.sleep(1 / PER_SECOND)
             time.sleep(2)
-        arrivals = json.load(build_opener(ProxyHandler({})).open(url))
+        arrived = arrivals(port)
 
-    delays = [1000 * (at - sent[body["issue"]["id"]]) for at, body in arrivals if "issue" in body]
+    delays = [1000 * (at - sent[body["issue"]["id"]]) for at, body in arrived if "issue" in body]
     cuts = quantiles(delays, n=100)
     print(f"{len(delays)} of {len(sent)} arrived: p50 {cuts[49]:.0f} ms, p99 {cuts[98]:.0f} ms")
 

@@ -1,17 +1,33 @@
-"""`python -m benchmarks.receiver`: a quick HTTP server on loopback, which tells its port.
+"""`python -m benchmarks.receiver [PORTS]`: a quick HTTP server on loopback, which tells its ports.
 
-POST /hang never answers, /wait/MS answers late, and anything else at once. GET returns when each
-body sent to /timed... arrived.
+POST /hang never answers, /wait/MS answers late, and anything else at once. GET returns, and then
+forgets, each body that was sent to /timed and when it arrived.
 """
 
 import asyncio
 import json
 import re
+import resource
+import sys
 import time
+from contextlib import contextmanager
+from urllib.request import ProxyHandler, build_opener
 
 from benchmarks import driver
+from benchmarks.harness import child, hear
 
-arrivals = []
+_arrivals = []
+
+
+@contextmanager
+def receiver(ports=1):
+    with child("benchmarks.receiver", str(ports)) as process:
+        yield hear(process)
+
+
+def arrivals(port):
+    answer = build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}")
+    return [(at, json.loads(body)) for at, body in json.load(answer)]
 
 
 class Connection(asyncio.Protocol):
@@ -27,23 +43,27 @@ class Connection(asyncio.Protocol):
         self.buffer = b""
         method, path = head.split(maxsplit=2)[:2]
         if method == b"GET":
-            self.answer(json.dumps(arrivals).encode())
+            self.answer(json.dumps(_arrivals).encode())
+            _arrivals.clear()
         elif path.startswith(b"/wait/"):
             asyncio.get_running_loop().call_later(int(path[6:]) / 1000, self.answer)
         elif path != b"/hang":
-            if path.startswith(b"/timed"):
-                arrivals.append((time.monotonic(), json.loads(body)))
+            if path == b"/timed":
+                _arrivals.append((time.monotonic(), body.decode()))
             self.answer()
 
     def answer(self, body=b""):
         self.transport.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
 
 
-async def serve():
-    server = await asyncio.get_running_loop().create_server(Connection, "127.0.0.1", backlog=2048)
-    driver.tell(server.sockets[0].getsockname()[1])
+async def serve(ports):
+    listen = asyncio.get_running_loop().create_server
+    servers = [await listen(Connection, "127.0.0.1", backlog=2048) for _ in range(ports)]
+    driver.tell([server.sockets[0].getsockname()[1] for server in servers])
     await asyncio.sleep(900)
 
 
 if __name__ == "__main__":
-    asyncio.run(serve())
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
+    asyncio.run(serve(int(sys.argv[1])))

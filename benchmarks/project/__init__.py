@@ -1,1 +1,1 @@
-"""The smallest project that uses the outbox, with every setting at its default."""
+"""A small Django project, with every setting at its default. The peers run its handlers too."""

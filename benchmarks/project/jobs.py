@@ -4,4 +4,4 @@ from outbox.jobs import job
 
 @job(name="bench.noop")
 def noop(*, a: int, b: int):
-    driver.handled()
+    driver.handled(a)

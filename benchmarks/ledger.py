@@ -1,0 +1,18 @@
+"""One ORM handler reads a tenant's row and writes another, over 1,000 workspaces."""
+
+from benchmarks.contenders import EVENTS, PGQUEUER, PROCRASTINATE
+from benchmarks.harness import drain_rate, show
+
+CONTENDERS = [
+    EVENTS.given(count=20_000),
+    PGQUEUER.given(count=20_000),
+    PROCRASTINATE.given(count=4000),
+]
+
+
+def run(server):
+    ours, pgqueuer, procrastinate = server.compare(
+        [each.given(ledger=True, workspaces=1000) for each in CONTENDERS], drain_rate
+    )
+    show("Read a row, write a row", ours, "pgqueuer", pgqueuer)
+    show("Read a row, write a row", ours, "procrastinate", procrastinate)
