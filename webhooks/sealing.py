@@ -1,7 +1,7 @@
 """Encryption at rest, under a key derived from SECRET_KEY."""
 
 from base64 import urlsafe_b64encode
-from functools import cache
+from functools import cache, lru_cache
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
@@ -21,12 +21,17 @@ def seal(text: str) -> str:
 
 def unseal(sealed: str) -> str:
     try:
-        return _cipher().decrypt(sealed).decode()
+        return _decrypt(_cipher(), sealed)
     except InvalidToken:
         raise Unsealable(
             "The endpoint's secrets were encrypted with another SECRET_KEY. "
             "Add that key to SECRET_KEY_FALLBACKS."
         ) from None
+
+
+@lru_cache(maxsize=8192)
+def _decrypt(cipher: MultiFernet, sealed: str) -> str:
+    return cipher.decrypt(sealed).decode()
 
 
 def _cipher() -> MultiFernet:

@@ -1,17 +1,15 @@
 """POST through `requests`, to allowed addresses only, within one deadline."""
 
 import http.client
-import io
 import socket
 import ssl
 from contextlib import suppress
-from contextvars import ContextVar
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-from requests import PreparedRequest, RequestException
+from requests import PreparedRequest, RequestException, Response
 from requests.adapters import HTTPAdapter
 from urllib3 import HTTPConnectionPool, HTTPSConnectionPool
 from urllib3.connection import HTTPConnection, HTTPSConnection
@@ -19,13 +17,13 @@ from urllib3.exceptions import HTTPError
 from urllib3.util.connection import create_connection
 
 from webhooks.addresses import resolve
+from webhooks.deadlines import TimedSocket, deadline, time_left
 
 DEADLINE = 15.0
 BODY_DEADLINE = 1.0  # The status has decided by then; the body is only for the log.
 KEPT_BYTES = 2048
 KEPT_HEADERS = 40
-
-_deadline: ContextVar[float] = ContextVar("deadline")
+POOLS = 2048  # Hosts to which connections are kept open.
 
 
 class Reply(NamedTuple):
@@ -47,22 +45,31 @@ def post(url: str, headers: dict[str, str], body: bytes) -> Reply:
     A login in the URL is left to the caller, since `requests` would send it as Latin-1.
     """
     started = monotonic()
-    _deadline.set(started + DEADLINE)
+    deadline.set(started + DEADLINE)
     try:
         request = PreparedRequest()
-        request.prepare(method="POST", url=url, headers=headers, data=body, auth=lambda same: same)
+        request.method, request.url = "POST", _prepared_url(url)
+        request.prepare_headers(headers)
+        request.prepare_body(body, files=None)
         response = _adapter().send(request, stream=True, timeout=DEADLINE)
     except (RequestException, HTTPError) as error:
         return Reply(monotonic() - started, error=_explain(error))
 
-    _deadline.set(min(_deadline.get(), monotonic() + BODY_DEADLINE))
+    deadline.set(min(deadline.get(), monotonic() + BODY_DEADLINE))
     start = b""
     with response, suppress(HTTPError):
         start = response.raw.read(KEPT_BYTES, decode_content=False)
-    first_headers = islice(response.headers.lower_items(), KEPT_HEADERS)
-    kept = {_storable(name[:100]): _storable(value[:300]) for name, value in first_headers}
+    first_headers = islice(response.raw.headers.itermerged(), KEPT_HEADERS)
+    kept = {_storable(name[:100].lower()): _storable(value[:300]) for name, value in first_headers}
     text = _storable(start.decode(errors="replace"))
-    return Reply(monotonic() - started, response.status_code, kept, text)
+    return Reply(monotonic() - started, response.raw.status, kept, text)
+
+
+@lru_cache(maxsize=POOLS)
+def _prepared_url(url: str) -> str | None:
+    request = PreparedRequest()
+    request.prepare_url(url, params=None)
+    return request.url
 
 
 def _storable(text: str) -> str:
@@ -82,37 +89,7 @@ def _explain(error: BaseException) -> str:
     return f"The reply was not valid HTTP ({type(error).__name__})."
 
 
-def _time_left() -> float:
-    left = _deadline.get() - monotonic()
-    if left <= 0:
-        raise TimeoutError
-    return left
-
-
-class _Reader(io.RawIOBase):
-    """A socket's timeout restarts with each byte, so a reply that drips would never reach it."""
-
-    def __init__(self, raw: io.RawIOBase, sock: socket.socket) -> None:
-        self._raw = raw
-        self._sock = sock
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int | None:
-        self._sock.settimeout(_time_left())
-        return self._raw.readinto(buffer)
-
-    def close(self) -> None:
-        self._raw.close()
-        super().close()
-
-
 class _Response(http.client.HTTPResponse):
-    def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
-        super().__init__(sock, *args, **kwargs)
-        self.fp = io.BufferedReader(_Reader(self.fp.detach(), sock))
-
     def _read_status(self) -> tuple[str, int, str]:
         """`http.client` reads on past 100 Continue, but takes other interim replies as final."""
         version, status, reason = super()._read_status()  # type: ignore[misc]
@@ -124,22 +101,26 @@ class _Connection(HTTPConnection):
 
     def _new_conn(self) -> socket.socket:
         """Dial the very addresses that were checked, so that DNS cannot change its answer."""
-        *others, last = resolve(self._dns_host, self.port, _time_left())
+        *others, last = resolve(self._dns_host, self.port, time_left())
         for address in others:
             with suppress(OSError):
-                return self._dial(address, _time_left() / 3)
-        return self._dial(last, _time_left())
+                return self._dial(address, time_left() / 3)
+        return self._dial(last, time_left())
 
     def _dial(self, address: str, timeout: float) -> socket.socket:
         sock = create_connection((address, self.port), timeout, socket_options=self.socket_options)
-        sock.settimeout(_time_left())  # For the TLS handshake.
+        sock.settimeout(time_left())  # For the TLS handshake.
         return sock
 
-    def send(self, data: Any) -> None:
+    def request(self, *args: Any, **kwargs: Any) -> None:
         if self.sock is None:
             self.connect()
-        self.sock.settimeout(_time_left())
-        super().send(data)
+        super().request(*args, **kwargs)
+        cast(TimedSocket, self.sock).flush()
+
+    def connect(self) -> None:
+        super().connect()
+        self.sock = TimedSocket(self.sock)
 
 
 class _TLSConnection(_Connection, HTTPSConnection):
@@ -162,10 +143,16 @@ class _Adapter(HTTPAdapter):
     def get_connection_with_tls_context(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         return self.poolmanager.connection_from_url(request.url)
 
+    def build_response(self, req: Any, resp: Any) -> Response:
+        """Leave out the cookies and the guess at an encoding, which nothing reads."""
+        response = Response()
+        response.raw = resp
+        return response
+
     def cert_verify(self, *args: Any, **kwargs: Any) -> None:
         """The shared context verifies. `requests` would reload its bundle for each connection."""
 
 
 @cache
 def _adapter() -> _Adapter:
-    return _Adapter(pool_connections=2048, pool_maxsize=256)
+    return _Adapter(pool_connections=POOLS, pool_maxsize=256)
