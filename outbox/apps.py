@@ -1,5 +1,7 @@
 from django.apps import AppConfig
-from django.utils.module_loading import autodiscover_modules
+from django.conf import settings
+from django.db.models.signals import pre_migrate
+from django.utils.module_loading import autodiscover_modules, import_string
 
 
 class OutboxConfig(AppConfig):
@@ -7,4 +9,11 @@ class OutboxConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
+        from outbox.inserts import create_functions
+
+        pre_migrate.connect(create_functions, sender=self)
         autodiscover_modules("events", "consumers", "jobs")
+        for alias, config in getattr(settings, "TASKS", {}).items():
+            backend = import_string(config["BACKEND"])
+            if hasattr(backend, "declare_jobs"):
+                backend(alias, config).declare_jobs()

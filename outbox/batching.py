@@ -1,14 +1,13 @@
 """Let hundreds of concurrent jobs share a few queries."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from dataclasses import dataclass, field
-from threading import Event, Lock
+from threading import Lock
 from typing import Generic, TypeVar
 
 from django.db import connections
 
 from outbox.running import current_job, off_the_clock
+from tenancy.commit import in_transaction
 from tenancy.errors import OutcomeUnknown
 from tenancy.transaction import unit_of_work
 
@@ -16,12 +15,18 @@ A = TypeVar("A")
 R = TypeVar("R")
 
 
-@dataclass
 class _Call(Generic[A, R]):
-    workspace: str
-    argument: A
-    result: Future[R] = field(default_factory=Future)
-    woken: Event = field(default_factory=Event)
+    """A bare lock does the waiting, at a tenth of the cost of a Future."""
+
+    result: R
+
+    def __init__(self, workspace: str, argument: A) -> None:
+        self.workspace = workspace
+        self.argument = argument
+        self.answered = False
+        self.error: BaseException | None = None
+        self.asleep = Lock()
+        self.asleep.acquire()
 
 
 class in_batches(Generic[A, R]):
@@ -39,21 +44,23 @@ class in_batches(Generic[A, R]):
         self._running = False
 
     def __call__(self, argument: A) -> R:
-        if any(each.in_atomic_block for each in connections.all(initialized_only=True)):
+        if any(map(in_transaction, connections.all(initialized_only=True))):
             raise RuntimeError(
                 "An in_batches function opens its own unit of work, shared with other jobs. "
                 "Call it outside any transaction."
             )
-        call = _Call[A, R](current_job().workspace, argument)
+        call: _Call[A, R] = _Call(current_job().workspace, argument)
         with self._lock:
             self._waiting.append(call)
             must_wait, self._running = self._running, True
         if must_wait:
             with off_the_clock():
-                call.woken.wait()
-        if not call.result.done():
+                call.asleep.acquire()
+        if not call.answered:
             self._lead()
-        return call.result.result()
+        if call.error:
+            raise call.error
+        return call.result
 
     def _lead(self) -> None:
         with self._lock:
@@ -63,7 +70,7 @@ class in_batches(Generic[A, R]):
             self._running = bool(self._waiting)
             next_leader = self._waiting[:1]
         for call in next_leader + batch:
-            call.woken.set()
+            call.asleep.release()
 
     def _run(self, batch: list[_Call[A, R]]) -> None:
         try:
@@ -73,9 +80,9 @@ class in_batches(Generic[A, R]):
         except BaseException as error:
             for call in batch:
                 if len(batch) == 1 or isinstance(error, OutcomeUnknown):
-                    call.result.set_exception(error)
+                    call.error, call.answered = error, True
                 else:
                     self._run([call])
         else:
             for call, result in answered:
-                call.result.set_result(result)
+                call.result, call.answered = result, True

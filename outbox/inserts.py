@@ -1,10 +1,10 @@
 """Write events and jobs into the caller's transaction."""
 
-import json
 from contextlib import nullcontext
 from typing import Any, Literal
 
 from django.db import connections
+from pydantic_core import to_json
 
 from outbox import wakeups
 from outbox.errors import NoTransaction
@@ -12,7 +12,8 @@ from outbox.sql import query
 from tenancy.commit import in_transaction
 from tenancy.context import current_database, state_of
 from tenancy.errors import TenancyError
-from tenancy.transaction import default_workspace
+from tenancy.logins import inspect_login
+from tenancy.transaction import unit_of_work
 from tenancy.workspaces import DEFAULT_WORKSPACE, Keyed, key_of
 
 QueueName = Literal["events", "jobs"]
@@ -48,9 +49,20 @@ def insert(queue: QueueName, rows: list[dict[str, Any]], using: str) -> list[int
     if not rows:
         return []
     connection = connections[using]
-    has_context = state_of(connection).context is not None
-    with nullcontext() if has_context else default_workspace(using), connection.cursor() as cursor:
-        cursor.execute(query(f"insert_{queue}"), [json.dumps(rows)])
+    # Under plain atomic(), only a login that the policies bind needs the default workspace opened.
+    is_ready = state_of(connection).context or inspect_login(connection).exempt
+    with (
+        nullcontext() if is_ready else unit_of_work(DEFAULT_WORKSPACE, using=using),
+        connection.cursor() as cursor,
+    ):
+        cursor.execute(f"SELECT outbox_insert_{queue}(%s)", [to_json(rows).decode()])
         ids = [row_id for (row_id,) in cursor.fetchall()]
-    wakeups.send_after_commit(queue, using)
+    wakeups.send_after_commit(queue, connection)
     return ids
+
+
+def create_functions(using: str, **kwargs: Any) -> None:
+    """Runs before every `migrate`, since a host's migrations may publish."""
+    if connections[using].vendor == "postgresql":
+        with connections[using].cursor() as cursor:
+            cursor.execute(query("create_functions"))

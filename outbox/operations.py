@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from django.db import connections
 from django.db.models import Case, F, Q, QuerySet, Value, When
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Concat, Now
@@ -75,5 +76,6 @@ def _in_batches(rows: QuerySet[Any], change: Callable[[QuerySet[Any]], int]) -> 
         batch = RawSQL("SELECT unnest(%s::bigint[])", [sql.id_array(ids[start : start + BATCH])])
         with OPERATE(using=rows.db, tuning=NO_TIMEOUT):
             changed += change(rows.filter(pk__in=batch))
-            wakeups.send_after_commit("events" if rows.model is OutboxEvent else "jobs", rows.db)
+            queue = "events" if rows.model is OutboxEvent else "jobs"
+            wakeups.send_after_commit(queue, connections[rows.db])
     return changed

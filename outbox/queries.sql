@@ -1,25 +1,31 @@
 -- The queries of publishers and workers. {table} is outbox_event or outbox_job.
 -- All times come from the database's clock.
 
--- name: insert_events
-INSERT INTO outbox_event (workspace, lane, type, payload, actor_id, scope, consumers, due_at)
-SELECT workspace, workspace, type, payload::jsonb, actor_id, scope, consumers, clock_timestamp()
-FROM json_to_recordset(%s) AS new (
-    workspace text, type text, payload text, actor_id text, scope text, consumers jsonb
-)
-RETURNING id;
+-- name: create_functions
+-- Planning an INSERT costs more than running it. A function keeps its plan, even behind a pooler.
+CREATE OR REPLACE FUNCTION outbox_insert_events(events json) RETURNS SETOF bigint
+LANGUAGE plpgsql AS $$ BEGIN RETURN QUERY
+    INSERT INTO outbox_event (workspace, lane, type, payload, actor_id, scope, consumers, due_at)
+    SELECT workspace, workspace, type, payload::jsonb, actor_id, scope, consumers, clock_timestamp()
+    FROM json_to_recordset(events) AS new (
+        workspace text, type text, payload text, actor_id text, scope text, consumers jsonb
+    )
+    RETURNING id;
+END $$;
 
--- name: insert_jobs
-INSERT INTO outbox_job (workspace, lane, name, payload, key, event_id, scope, state, due_at)
-SELECT
-    workspace, lane, name, payload::jsonb, key, event_id, scope,
-    CASE WHEN delay > 0 THEN 'scheduled' ELSE 'ready' END,
-    clock_timestamp() + make_interval(secs => delay)
-FROM json_to_recordset(%s) AS new (
-    workspace text, lane text, name text, payload text, key text, event_id bigint, scope text,
-    delay float8
-)
-RETURNING id;
+CREATE OR REPLACE FUNCTION outbox_insert_jobs(jobs json) RETURNS SETOF bigint
+LANGUAGE plpgsql AS $$ BEGIN RETURN QUERY
+    INSERT INTO outbox_job (workspace, lane, name, payload, key, event_id, scope, state, due_at)
+    SELECT
+        workspace, lane, name, payload::jsonb, key, event_id, scope,
+        CASE WHEN delay > 0 THEN 'scheduled' ELSE 'ready' END,
+        clock_timestamp() + make_interval(secs => delay)
+    FROM json_to_recordset(jobs) AS new (
+        workspace text, lane text, name text, payload text, key text, event_id bigint, scope text,
+        delay float8
+    )
+    RETURNING id;
+END $$;
 
 -- name: next_lanes
 -- One index descent for each lane, however deep its backlog. It walks backwards because a lane's
@@ -46,10 +52,10 @@ SELECT lane FROM lanes LIMIT %(limit)s;
 UPDATE {table}
 SET worker_id = %(worker)s
 WHERE EXISTS (SELECT FROM outbox_worker WHERE id = %(worker)s FOR KEY SHARE)
-  AND id = ANY (ARRAY(
-    SELECT due.id
+  AND ctid = ANY (ARRAY(
+    SELECT due.ctid
     FROM json_to_recordset(%(turns)s) AS turn (lane text, share int, floor float8), LATERAL (
-        SELECT id FROM {table}
+        SELECT ctid FROM {table}
         WHERE state = '{state}'
           AND lane = turn.lane
           AND due_at BETWEEN to_timestamp(turn.floor) AND statement_timestamp()
@@ -64,12 +70,12 @@ RETURNING {columns};
 
 -- name: event_columns
 lane, id, worker_id, workspace, type, payload::text, attempts, crashes, setbacks,
-date_part('epoch', due_at), created_at, NULL, actor_id, scope, consumers::text, done::text,
-replayed;
+date_part('epoch', due_at), date_part('epoch', created_at), NULL, actor_id, scope,
+consumers::text, done::text, replayed;
 
 -- name: job_columns
 lane, id, worker_id, workspace, name, payload::text, attempts, crashes, setbacks,
-date_part('epoch', due_at), created_at, key;
+date_part('epoch', due_at), date_part('epoch', created_at), key;
 
 -- name: no_twin_is_running
 (

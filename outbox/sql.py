@@ -5,6 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+import psycopg
 from django.db import connections
 
 _FILES = [files("outbox") / name for name in ("queries.sql", "health/queries.sql")]
@@ -32,6 +33,13 @@ def execute(using: str, sql: str, params: dict[str, Any]) -> int:
     with connections[using].cursor() as cursor:
         cursor.execute(sql, params)
         return cursor.rowcount  # type: ignore[no-any-return]
+
+
+def run_prepared(using: str, sql: str, params: dict[str, Any]) -> psycopg.Cursor[Any]:
+    """Run a statement in the open transaction, and keep its plan if the connection may."""
+    connection = connections[using]
+    with connection.wrap_database_errors:
+        return psycopg.Cursor(connection.connection).execute(sql, params, prepare=True)
 
 
 def id_array(ids: list[int]) -> str:

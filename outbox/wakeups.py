@@ -5,6 +5,7 @@ from functools import partial
 from time import monotonic
 
 from django.db import Error, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
 
 from outbox import conf
 
@@ -19,15 +20,14 @@ GAP = 0.015
 _sent_at: dict[tuple[str, str], float] = {}
 
 
-def send_after_commit(queue: str, using: str) -> None:
+def send_after_commit(queue: str, connection: BaseDatabaseWrapper) -> None:
     """NOTIFY inside a transaction would hold a lock that serializes every commit on the server."""
-    if conf.wakeups_enabled():
-        connections[using].on_commit(partial(_send, queue, using))
+    connection.on_commit(partial(_send, queue, connection.alias))
 
 
 def _send(queue: str, using: str) -> None:
     now = monotonic()
-    if now - _sent_at.get((using, queue), -GAP) < GAP:
+    if now - _sent_at.get((using, queue), -GAP) < GAP or not conf.wakeups_enabled():
         return
     _sent_at[using, queue] = now
     try:

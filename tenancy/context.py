@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
+from psycopg.sql import quote
 
 from tenancy.commit import checked_atomic, is_doomed
 from tenancy.logins import Login, inspect_login
@@ -110,7 +112,10 @@ def enter(context: Context, using: str, tuning: Mapping[str, str] | None = None)
     try:
         # Commit hooks run outside the context: they may use the network, or open another.
         with checked_atomic(using, on_commit=leave):
-            previous = _read_settings(connection, list(wanted)) if nested else {}
+            if outer and wanted and not tuning:
+                previous = outer.as_settings(inspect_login(connection))
+            else:
+                previous = _read_settings(connection, list(wanted)) if nested else {}
             set_locally(connection, wanted)
             state.context = context
             _entered.set((*entered, state))
@@ -136,9 +141,16 @@ def send(connection: BaseDatabaseWrapper, tuning: Mapping[str, str] | None = Non
 def set_locally(connection: BaseDatabaseWrapper, values: Mapping[str, str]) -> None:
     """Change PostgreSQL settings until the end of the transaction, in one statement."""
     if values:
-        calls = ", ".join(["set_config(%s, %s, true)"] * len(values))
-        with connection.cursor() as cursor:
-            cursor.execute(f"SELECT {calls}", [part for pair in values.items() for part in pair])
+        # Every transaction pays for this, so it skips Django's cursor and its binding.
+        connection.validate_no_broken_transaction()
+        with connection.wrap_database_errors:
+            calls = ", ".join([_set_config(name, value) for name, value in values.items()])
+            connection.connection.execute(f"SELECT {calls}", prepare=False)
+
+
+@lru_cache(maxsize=256)
+def _set_config(name: str, value: str) -> str:
+    return f"set_config({quote(name)}, {quote(value)}, true)"
 
 
 def _read_settings(connection: BaseDatabaseWrapper, names: list[str]) -> dict[str, str]:

@@ -7,8 +7,8 @@ from django.db import connections
 
 from tenancy.context import Context, current_database, enter, state_of
 from tenancy.errors import OutcomeUnknown, TenancyError
-from tenancy.logins import inspect_login, require_isolation
-from tenancy.workspaces import DEFAULT_WORKSPACE, Keyed, keys_of
+from tenancy.logins import require_isolation
+from tenancy.workspaces import Keyed, keys_of
 
 __all__ = ["OutcomeUnknown", "unit_of_work"]
 
@@ -34,23 +34,3 @@ def unit_of_work(*workspaces: Keyed | Iterable[Keyed], using: str | None = None)
     require_isolation(connection, keys)
     with enter(Context(workspaces=keys, bound=keys), connection.alias):
         yield
-
-
-@contextmanager
-def default_workspace(using: str) -> Iterator[None]:
-    """Let a library's own INSERT into the default workspace run under plain `atomic()`.
-
-    Most logins are exempt from the policies, so only the query guard needs telling, which saves
-    five statements. No application code may run in the block: PostgreSQL is not restricting it.
-    """
-    connection = connections[using]
-    if not inspect_login(connection).exempt:
-        with unit_of_work(DEFAULT_WORKSPACE, using=using):
-            yield
-        return
-    state = state_of(connection)
-    state.context = Context(workspaces=frozenset([DEFAULT_WORKSPACE]))
-    try:
-        yield
-    finally:
-        state.context = None

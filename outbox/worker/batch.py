@@ -4,6 +4,7 @@ Usually one transaction does it all: every consumer's writes, and marking the ev
 """
 
 from collections.abc import Sequence
+from datetime import datetime
 from time import monotonic
 
 from outbox import registry
@@ -50,7 +51,7 @@ class Batch:
 
     def _open(self) -> list[Item]:
         plans: dict[tuple[str, str, str, bool], Plan] = {}
-        items = []
+        items, zone = [], self.consuming.connection.timezone
         for row in self.rows:
             shape = (row.name, row.consumers, row.done, row.replayed)
             plan = plans.get(shape)
@@ -65,8 +66,9 @@ class Batch:
                 except Exception as error:
                     item.failures += (failure_from(error),)
                 else:
+                    created_at = datetime.fromtimestamp(row.created, zone)
                     item.envelope = Envelope(
-                        row.id, row.workspace, actor, row.scope, row.created_at, payload
+                        row.id, row.workspace, actor, row.scope, created_at, payload
                     )
         return items
 

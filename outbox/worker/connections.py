@@ -1,5 +1,6 @@
 """The worker's database connections: one for each of its own threads, and a few for all jobs."""
 
+import sys
 from contextlib import suppress
 from random import uniform
 from threading import Semaphore
@@ -10,6 +11,7 @@ from weakref import WeakSet
 import psycopg
 from django.db import Error, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.utils import load_backend
 from psycopg.pq import TransactionStatus
 
 from outbox.running import off_the_clock
@@ -27,15 +29,29 @@ NOTICE_DEAD_SERVERS: dict[str, Any] = {
 }
 
 
-def own_connection(alias: str, wrapper: type[BaseDatabaseWrapper] | None = None) -> None:
+def own_connection(alias: str, mixin: type[BaseDatabaseWrapper] | None = None) -> None:
     """Give the calling thread a fresh connection object, outside any pool of the host's."""
     standard = connections.create_connection(alias)
     options = NOTICE_DEAD_SERVERS | standard.settings_dict["OPTIONS"]
     options.pop("pool", None)
-    if wrapper is None:
+    if mixin is None:
         options.pop("isolation_level", None)  # Claims and lane limits rely on READ COMMITTED.
     config = standard.settings_dict | {"OPTIONS": options, "CONN_HEALTH_CHECKS": False}
-    connections[alias] = (wrapper or type(standard))(config, alias)
+    backend = load_backend(str(config["ENGINE"])).DatabaseWrapper
+    connections[alias] = type("DatabaseWrapper", (mixin or Preparing, backend), {})(config, alias)
+
+
+def is_pooled(raw: psycopg.Connection[Any]) -> bool:
+    """A pooler greets its clients with a process id of its own making."""
+    return raw.execute("SELECT pg_backend_pid()").fetchone() != (raw.info.backend_pid,)
+
+
+class Preparing(BaseDatabaseWrapper):
+    """Keeps the plans of the queue's own statements, unless a pooler would mix them up."""
+
+    def init_connection_state(self) -> None:
+        super().init_connection_state()
+        self.connection.prepare_threshold = None if is_pooled(self.connection) else sys.maxsize
 
 
 def discard_connections() -> None:
@@ -64,8 +80,7 @@ class Pool:
         self.alias = alias
         self.slots = Semaphore(JOB_CONNECTIONS)
         self.idle: list[tuple[psycopg.Connection[Any], float]] = []
-        backend = type(connections[alias])
-        self.wrapper = type("Borrower", (Borrower, backend), {"lender": self})
+        self.mixin = type("Borrower", (Borrower,), {"lender": self})
 
     def take_idle(self) -> psycopg.Connection[Any] | None:
         with suppress(IndexError):

@@ -1,6 +1,10 @@
 """Claim a batch of events, and run their consumers."""
 
+from concurrent.futures import Future
+from contextlib import suppress
 from time import monotonic
+
+from django.db import Error
 
 from outbox.models import State
 from outbox.worker.batch import Batch
@@ -9,10 +13,12 @@ from outbox.worker.connections import keep_transaction_alive
 from outbox.worker.consuming import Call
 from outbox.worker.crew import Crew
 from outbox.worker.failures import timeout_failure
-from outbox.worker.loop import STALL
+from outbox.worker.loop import POLL, STALL
 from outbox.worker.queue import event_queue
 from outbox.worker.rota import Rota
 from outbox.worker.rows import Outcome, Row, failed
+from outbox.worker.scout import Scout
+from tenancy.errors import OutcomeUnknown
 
 FIRST_BATCH = 100
 LARGEST_BATCH = 2000
@@ -22,10 +28,13 @@ BATCH_BYTES = 8 * 1024 * 1024
 
 
 class EventLoop(ClaimingLoop):
-    def __init__(self, crew: Crew) -> None:
+    def __init__(self, crew: Crew, *, scouting: bool = True) -> None:
         queue = event_queue(crew.database)
         super().__init__(crew, queue, [Rota(queue, State.READY)], Rota(queue, State.SUSPECT))
         self.batch: Batch | None = None
+        self._scout = Scout(crew.database)
+        self._scouting = scouting
+        self._ahead: Future[list[Row]] | None = None
         self._size = FIRST_BATCH
         self._consuming_at = 0.0
         self._lost_connection_in_batch = False
@@ -40,7 +49,8 @@ class EventLoop(ClaimingLoop):
         if not floor.join(self, briefly=True):
             return self.rest(blocked=True)
         try:
-            found = self._consume_suspects() | self._consume_ready()
+            found = self._consume_suspects()
+            found |= self._consume_ready(until=monotonic() + (0 if found else POLL))
         finally:
             floor.leave(self)
         return 0 if found else self.rest()
@@ -59,15 +69,32 @@ class EventLoop(ClaimingLoop):
                 self._consume([row])
         return found
 
-    def _consume_ready(self) -> bool:
-        # If a crash of the server loses this claim, the fence refuses what was done under it.
-        with self.queue.transaction(synchronous_commit="off"):
-            rows = self.ready[0].claim(self.crew.lease.worker_id, self._size)
-        if rows:
+    def _consume_ready(self, until: float) -> bool:
+        """Where consumers are quick, claiming is half the work, so the scout does it meanwhile."""
+        rows = self._claim()
+        found = bool(rows)
+        while rows:
             started = monotonic()
+            if self._scouting and len(rows) >= LARGEST_BATCH / 2 and started < until:
+                self._ahead = self._scout.submit(self._claim)
             self._consume(rows)
             self._resize(rows, monotonic() - started)
-        return bool(rows)
+            if self.is_finished():
+                self._hand_back_ahead()
+            rows = self._take_ahead()
+        return found
+
+    def _claim(self) -> list[Row]:
+        # If a crash of the server loses this claim, the fence refuses what was done under it.
+        with self.queue.transaction(synchronous_commit="off"):
+            return self.ready[0].claim(self.crew.lease.worker_id, self._size)
+
+    def _take_ahead(self) -> list[Row]:
+        ahead, self._ahead = self._ahead, None
+        return ahead.result() if ahead else []
+
+    def _hand_back_ahead(self) -> None:
+        self.settle([self.queue.released(row) for row in self._take_ahead()])
 
     def _consume(self, rows: list[Row]) -> None:
         self.idle_since = 0.0
@@ -96,6 +123,8 @@ class EventLoop(ClaimingLoop):
         """
         self.waiting_suspect = None
         self.crew.floor.give_back(self)
+        with suppress(Error, OutcomeUnknown):  # Then they are recovered with the rest.
+            self._hand_back_ahead()
         crashed = self._lost_connection_in_batch
         with self.queue.transaction(statement_timeout="0"):
             outcomes = self.queue.recover(
@@ -106,6 +135,9 @@ class EventLoop(ClaimingLoop):
         self._lost_connection_in_batch = False
         self.crew.journal.settled(self.queue, outcomes)
         self.expect_suspects()
+
+    def close(self) -> None:
+        self._scout.close()
 
     def stuck(self) -> list[Outcome]:
         call = self._current_call()

@@ -16,7 +16,9 @@ from outbox.worker.rows import Outcome, Row, failed, postponed, set_back
 
 
 class JobLoop(ClaimingLoop):
-    def __init__(self, crew: Crew, concurrency: int) -> None:
+    def __init__(
+        self, crew: Crew, concurrency: int, threads: type[JobThreads] = JobThreads
+    ) -> None:
         queue = job_queue(crew.database)
         names = {name for name in registry.jobs if f"job {name}" in crew.selection.handles}
         # A job with a worker_limit goes round its own lanes, at its own pace.
@@ -25,7 +27,7 @@ class JobLoop(ClaimingLoop):
         self._rotas = deque(JobRota(queue, State.READY, crew.selection, each) for each in groups)
         suspects = JobRota(queue, State.SUSPECT, crew.selection, names)
         super().__init__(crew, queue, list(self._rotas), suspects)
-        self.threads = JobThreads(crew.database, self._land)
+        self.threads = threads(crew.database, self._land)
         self.flights: set[Flight] = set()
         self._concurrency = concurrency
         self._landed: deque[Flight] = deque()
@@ -37,46 +39,61 @@ class JobLoop(ClaimingLoop):
         return self.crew.stopping.is_set() and not self.flights
 
     def step(self) -> float:
-        self._record_landings()
+        floor = self.crew.floor
         if self.crew.stopping.is_set():
+            self._exchange(claiming=False)
             return 0 if not self.flights else self.rest(busy=True)
         if alone := self.take_floor():
             self._flying_alone = True
             [self._suspect] = self._start([alone])
-        if self.waiting_suspect or not self.crew.floor.join(self, briefly=False):
-            return self.rest(blocked=True)
+        may_start = not self.waiting_suspect and floor.join(self, briefly=False)
+        worked = self._exchange(claiming=may_start)
+        return 0 if worked else self.rest(blocked=not may_start, busy=bool(self.flights))
+
+    def _exchange(self, *, claiming: bool) -> bool:
+        """Record the jobs that have landed and claim others in their place, with one commit.
+
+        If the database fails, the landings stay here until it is back.
+        """
+        landed = list(self._landed.copy())
+        aloft = self.flights.difference(landed)
+        claiming = claiming and len(aloft) < self._concurrency
+        outcomes = {flight: _outcome(flight) for flight in landed}
+        succeeded = [flight.row for flight, outcome in outcomes.items() if outcome is None]
+        suspect, rows = None, []
         try:
-            found = self._claim()
+            if landed or claiming:
+                with self.queue.transaction():
+                    self.queue.finish(succeeded)
+                    settled = self.queue.settle([each for each in outcomes.values() if each])
+                    if claiming and self._suspect not in aloft and self.suspects_are_due():
+                        suspect = self.claim_suspect()
+                    if claiming and suspect is None:
+                        rows = self._claim_ready(aloft)
+                if landed:
+                    self._forget(landed, succeeded, settled)
+            self._start_suspect(suspect)
+            self._start(self.without_paused(rows))
         finally:
             if not self.flights:
                 self.crew.floor.leave(self)
-        return 0 if found else self.rest(busy=bool(self.flights))
+        return bool(suspect or rows or (landed and not claiming))
 
-    def _claim(self) -> bool:
-        room = self._concurrency - len(self.flights)
-        if room <= 0:
-            return False
-        suspect, rows = None, []
-        with self.queue.transaction():
-            if self._suspect is None and self.suspects_are_due():
-                suspect = self.claim_suspect()
-            if suspect is None:
-                rows = self._claim_ready(room)
+    def _start_suspect(self, suspect: Row | None) -> None:
         for row in self.without_paused([suspect] if suspect else []):
             if self.queue.must_run_alone(row):
                 self.waiting_suspect = row
             else:
                 [self._suspect] = self._start([row])
-        self._start(self.without_paused(rows))
-        return bool(suspect or rows)
 
-    def _claim_ready(self, room: int) -> list[Row]:
+    def _claim_ready(self, aloft: set[Flight]) -> list[Row]:
         rows: list[Row] = []
+        room = self._concurrency - len(aloft)
         self._rotas.rotate()
         for rota in self._rotas:
             limit, job = room - len(rows), registry.jobs[min(rota.names)]
             if job.worker_limit:
-                limit = min(limit, job.worker_limit - sum(f.job is job for f in self.flights))
+                limit = min(limit, job.worker_limit - sum(f.job is job for f in aloft))
             if limit > 0:
                 rows += rota.claim(self.crew.lease.worker_id, limit)
         return rows
@@ -94,16 +111,7 @@ class JobLoop(ClaimingLoop):
         if not self.awake.is_set():
             self.awake.set()
 
-    def _record_landings(self) -> None:
-        """If the database fails, the landings stay here until it is back."""
-        landed = list(self._landed.copy())
-        if not landed:
-            return
-        outcomes = {flight: _outcome(flight) for flight in landed}
-        succeeded = [flight.row for flight, outcome in outcomes.items() if outcome is None]
-        with self.queue.transaction():
-            self.queue.finish(succeeded)
-            settled = self.queue.settle([outcome for outcome in outcomes.values() if outcome])
+    def _forget(self, landed: list[Flight], succeeded: list[Row], settled: list[Outcome]) -> None:
         self.crew.journal.processed(self.queue, succeeded)
         self.crew.journal.settled(self.queue, settled)
         self.crew.journal.tallies.time("job", [(f.row.name, f.seconds or 0, 1) for f in landed])
@@ -114,8 +122,6 @@ class JobLoop(ClaimingLoop):
             if self._flying_alone:
                 self.crew.floor.give_back(self)
             self._suspect, self._flying_alone = None, False
-        if not self.flights:
-            self.crew.floor.leave(self)
         self.worked_at = monotonic()
 
     def recover(self) -> None:

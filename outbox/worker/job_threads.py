@@ -1,8 +1,12 @@
 """The threads in which jobs run."""
 
+import os
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass
+from datetime import datetime, tzinfo
 from queue import SimpleQueue
 from threading import Lock, Thread, current_thread
 from time import monotonic, sleep, thread_time
@@ -42,6 +46,7 @@ class Flight:
 class JobThreads:
     def __init__(self, database: str, land: Callable[[Flight], None]) -> None:
         self._database = database
+        self._zone = connections[database].timezone
         self._land = land
         self._pools = [Pool(a) for a in connections if connections[a].vendor == "postgresql"]
         self._flights: SimpleQueue[Flight | None] = SimpleQueue()
@@ -64,13 +69,14 @@ class JobThreads:
             pool.close()
 
     def _serve(self) -> None:
+        _wait_in_line_when_woken()
         with use_database(self._database):
             borrowers = self._borrowers()
             while flight := self._flights.get():
                 self._wait_for_processor(flight.job)
                 cpu_before = thread_time()
                 # In a copy, so that a language or a time zone that it activates goes no further.
-                copy_context().run(_fly, flight)
+                copy_context().run(fly, flight, self._zone)
                 self._is_light[flight.job] = thread_time() - cpu_before < LIGHT
                 for borrower in borrowers:
                     borrower.queries_log.clear()
@@ -91,8 +97,15 @@ class JobThreads:
 
     def _borrowers(self) -> list[BaseDatabaseWrapper]:
         for pool in self._pools:
-            own_connection(pool.alias, pool.wrapper)
+            own_connection(pool.alias, pool.mixin)
         return [connections[pool.alias] for pool in self._pools]
+
+
+def _wait_in_line_when_woken() -> None:
+    """A woken thread would push the GIL's holder off its core, only to wait for the GIL."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _delay_in_regaining_the_gil() -> float:
@@ -102,12 +115,13 @@ def _delay_in_regaining_the_gil() -> float:
     return monotonic() - started
 
 
-def _fly(flight: Flight) -> None:
+def fly(flight: Flight, zone: tzinfo | None) -> None:
     row, job = flight.row, flight.job
     attempt = row.attempts + 1
     is_last = attempt >= job.retries.attempts
     flight.thread = current_thread()
-    flight.run = run = Run(row.id, row.name, row.workspace, attempt, is_last, row.created_at)
+    created_at = datetime.fromtimestamp(row.created, zone)
+    flight.run = run = Run(row.id, row.name, row.workspace, attempt, is_last, created_at)
     running_job.set(run)
     try:
         job.function(**job.codec.decode(row.payload))

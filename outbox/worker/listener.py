@@ -11,7 +11,7 @@ from django.db import connections
 
 from outbox import conf, wakeups
 from outbox.worker.claiming_loop import ClaimingLoop
-from outbox.worker.connections import NOTICE_DEAD_SERVERS
+from outbox.worker.connections import NOTICE_DEAD_SERVERS, is_pooled
 from outbox.worker.crew import Crew
 from outbox.worker.journal import first_line, logger
 from outbox.worker.loop import POLL
@@ -56,10 +56,7 @@ class Listener(Thread):
 
     def _is_pooled(self, connection: psycopg.Connection[Any]) -> bool:
         """A LISTEN left on a shared server connection would spill messages to other clients."""
-        if conf.listen_url(self.crew.database):
-            return False
-        pid = connection.execute("SELECT pg_backend_pid()").fetchone()
-        return pid != (connection.info.backend_pid,)
+        return not conf.listen_url(self.crew.database) and is_pooled(connection)
 
     def _listen(self, connection: psycopg.Connection[Any]) -> None:
         connection.execute(f"LISTEN {wakeups.CHANNEL}")

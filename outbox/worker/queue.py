@@ -7,6 +7,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
+from psycopg import Cursor
+
 from outbox import conf, registry, sql
 from outbox.capabilities import WORK
 from outbox.models import State
@@ -23,6 +25,7 @@ PLANNER = {
     "enable_bitmapscan": "off",
     "enable_hashjoin": "off",
     "enable_mergejoin": "off",
+    "plan_cache_mode": "force_generic_plan",
 }
 
 
@@ -45,14 +48,15 @@ class Queue:
         return WORK(using=self.database, tuning=PLANNER | frozen_worker_guard() | tuning)
 
     def fetch(self, name: str, params: dict[str, Any], /, **fragments: str) -> list[Any]:
-        return sql.fetch(self.database, self._query(name, fragments), params)
+        return self._run(name, params, fragments).fetchall()
 
     def execute(self, name: str, params: dict[str, Any], **fragments: str) -> int:
-        return sql.execute(self.database, self._query(name, fragments), params)
+        return self._run(name, params, fragments).rowcount
 
-    def _query(self, name: str, fragments: dict[str, str]) -> str:
+    def _run(self, name: str, params: dict[str, Any], fragments: dict[str, str]) -> Cursor[Any]:
         columns = sql.query(f"{self.noun}_columns")
-        return sql.query(name, table=self.table, columns=columns, **fragments)
+        statement = sql.query(name, table=self.table, columns=columns, **fragments)
+        return sql.run_prepared(self.database, statement, params)
 
     def finish(self, rows: Sequence[Row], done: Sequence[str] | None = None) -> int:
         """Mark rows processed, and return how many of them were still ours."""

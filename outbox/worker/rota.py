@@ -9,7 +9,8 @@ from outbox.models import State
 from outbox.worker.queue import Queue
 from outbox.worker.rows import Row
 
-LANES_PER_CLAIM = 100
+# A claim looks at as many lanes as it expects to fill its batch from, within these bounds.
+FEWEST_LANES, MOST_LANES = 100, 500
 LAST_CHARACTER = "\U0010ffff"  # Not printable, so it is in no name.
 RESCAN_EVERY = 1.0
 
@@ -29,6 +30,7 @@ class Rota:
         self.contended = False
         self.throttled_for = inf  # Seconds until a rate limit lets the next row start.
         self._before = self._top
+        self._rows_a_lane = inf
         # Where each busy lane's last claim ended. Starting there skips the index entries of
         # processed rows. A row that commits late lands behind it, so they are often forgotten.
         self._floors: dict[str, float] = {}
@@ -53,15 +55,16 @@ class Rota:
         return dict.fromkeys(lanes, limit)
 
     def _finish_round(self, worker: int, limit: int) -> list[Row]:
+        most_lanes = int(min(max(FEWEST_LANES, limit / self._rows_a_lane), MOST_LANES))
         while True:
-            params = {"before": self._before, "prefix": self.prefix, "limit": LANES_PER_CLAIM}
+            params = {"before": self._before, "prefix": self.prefix, "limit": most_lanes}
             lanes = [lane for (lane,) in self.queue.fetch("next_lanes", params, state=self.state)]
             room = self.room_in(lanes, limit) if lanes else {}
             served = list(room)[:limit]
             if len(served) < len(room):
                 self._before = served[-1]
             else:
-                self._before = lanes[-1] if len(lanes) == LANES_PER_CLAIM else self._top
+                self._before = lanes[-1] if len(lanes) == most_lanes else self._top
             shares = {lane: min(room[lane], limit // len(served)) for lane in served}
             rows = self._take(worker, shares) if shares else []
             if rows or self._before == self._top:
@@ -76,6 +79,8 @@ class Rota:
         found = self.queue.fetch("claim", params, state=self.state, claimable=self.claimable)
         rows = sorted([Row(*columns) for columns in found])
 
+        # A little over, so that the number of lanes shrinks again while they all give their share.
+        self._rows_a_lane = 1.1 * len(rows) / len(shares) or inf
         taken = Counter([row.lane for row in rows])
         last_due = {row.lane: row.due for row in rows}
         for lane, count in taken.items():

@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any, NamedTuple
 
 from outbox.models import State
@@ -24,8 +23,8 @@ class Row(NamedTuple):
     attempts: int
     crashes: int
     setbacks: int
-    due: float
-    created_at: datetime
+    due: float  # Times are in seconds since the epoch: Django's datetimes are slow to load.
+    created: float
     key: str | None = None
     actor_id: str = ""
     scope: str = ""

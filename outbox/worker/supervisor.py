@@ -1,14 +1,16 @@
 """The worker's main thread: starts the others, renews the lease, and stops them in good order.
 
     events     claims batches and runs consumers          event_loop, batch, consuming
+    scout      claims the next batch of a deep backlog    scout
     jobs       claims jobs and records their outcomes     job_loop, job_threads
     upkeep     recovers and unparks rows                  upkeep_loop
     chores     prunes                                     chore_loop
     listener   turns NOTIFY into a wake-up                listener
 
-Each has one connection, as this thread does, and the jobs share four: ten in all.
+Each has one connection, as this thread does, and the jobs share four: eleven in all.
 """
 
+import gc
 import resource
 import signal
 from collections.abc import Callable, Iterator
@@ -69,7 +71,7 @@ class Supervisor:
     def run(self) -> Journal:
         """Work until a signal comes or, with `once`, until nothing is due."""
         crew = self.crew
-        with self._stopping_on_signals(), _own_connection(crew.database):
+        with self._stopping_on_signals(), _own_connection(crew.database), _collecting_seldom():
             self._register()
             if crew.lease.worker_id:
                 try:
@@ -214,6 +216,17 @@ def _allow_many_sockets() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536)), hard))
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """A batch is thousands of objects, none in a cycle, which the collector would scan in vain."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000, *usual[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @contextmanager

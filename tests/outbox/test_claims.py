@@ -48,7 +48,7 @@ def test_one_event_behind_another_workspaces_100_000_is_claimed_within_two_batch
 @settings(max_examples=25)
 @given(st.lists(st.integers(1, 12), min_size=1, max_size=9), st.integers(1, 10))
 def test_claims_go_round_the_lanes_within_their_limit_and_miss_nothing(monkeypatch, sizes, limit):
-    monkeypatch.setattr(rota, "LANES_PER_CLAIM", 4)
+    monkeypatch.setattr(rota, "FEWEST_LANES", 4)
     change_rows(OutboxEvent, state=State.PROCESSED)
     for lane, size in enumerate(sizes):
         fill(str(lane), size)

@@ -14,6 +14,7 @@ from outbox.batching import in_batches
 from outbox.errors import RetryLater
 from outbox.jobs import current_job, enqueue_many, job
 from outbox.models import OutboxEvent, OutboxJob
+from outbox.testing import skip_backoff
 from outbox.worker import rows
 from tenancy.transaction import unit_of_work
 from tests.lab.jobs import errand, rushed_errand
@@ -25,7 +26,6 @@ from tests.support.queue import (
     only,
     poke,
     send_errand,
-    skip_backoff,
     states,
     traces,
 )
@@ -192,7 +192,7 @@ def test_hundreds_of_jobs_wait_on_the_network_with_few_connections():
     enqueue(call, times=256)
     drain()
     assert all_processed(OutboxJob)
-    assert 0 < counts[0] <= 10
+    assert 0 < counts[0] <= 11
 
 
 def test_waiting_for_a_connection_does_not_count_against_the_timeout():

@@ -26,7 +26,7 @@ from tests.lab.models import Note, Reply
 from tests.support.basics import everywhere, sql, wait_until
 
 NOTHING, EVERYTHING = (0, 0, 0), (1, 1, 1)
-STATEMENTS = [b"BEGIN", b"set_config", b'INTO "lab_note"', b"INTO outbox_event", b"INTO outbox_job"]
+STATEMENTS = [b"BEGIN", b"set_config", b'INTO "lab_note"', b"insert_events", b"insert_jobs"]
 
 
 @pytest.fixture

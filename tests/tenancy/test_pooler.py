@@ -22,7 +22,8 @@ SESSION = """
     SELECT pg_backend_pid(), current_user, coalesce(current_setting('app.workspace_ids', true), ''),
         coalesce(current_setting('app.capability', true), ''),
         coalesce(current_setting('app.subject', true), ''),
-        ARRAY(SELECT name || '=' || setting FROM pg_settings WHERE source = 'session' ORDER BY 1)
+        ARRAY(SELECT name || '=' || setting FROM pg_settings WHERE source = 'session' ORDER BY 1),
+        ARRAY(SELECT statement FROM pg_prepared_statements)
 """
 
 
