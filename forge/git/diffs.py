@@ -1,7 +1,10 @@
 """What changed between two commits, within limits that keep a page quick."""
 
 import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from forge.git.program import Git, as_text
@@ -22,9 +25,13 @@ class Line(NamedTuple):
     text: str  # With its leading +, - or space.
 
     @property
-    def place(self) -> tuple[str, int | None]:
-        """GitHub's side and line number."""
-        return ("LEFT", self.old) if self.kind == "removed" else ("RIGHT", self.new)
+    def side(self) -> str:
+        """As GitHub names them."""
+        return "LEFT" if self.kind == "removed" else "RIGHT"
+
+    @property
+    def number(self) -> int | None:
+        return self.old if self.kind == "removed" else self.new
 
 
 @dataclass
@@ -57,11 +64,13 @@ class Diff:
     file_count: int = 0
 
 
-def diff(git: Git, old: str | None, new: str) -> Diff:
-    compare = ("diff-tree", "-r", "-M", old or EMPTY_TREE, new)
-    changes = _changes(git.run(*compare, "-z", "--raw", "--numstat"))
+def diff(git: Git, old: str | None, new: str, paths: Sequence[str] = ()) -> Diff:
+    compare = partial(git.run, "diff-tree", "-r", "-M", old or EMPTY_TREE, new)
+    with ThreadPoolExecutor(1) as meanwhile:
+        counts = meanwhile.submit(compare, "-z", "--raw", "--numstat", "--", *paths)
+        output = compare("--patch", "--", *paths, limit=MOST_BYTES)
+    changes = _changes(counts.result())
     result, budget = Diff([file for file, _ in changes[:MOST_FILES]], len(changes)), MOST_LINES
-    output = git.run(*compare, "--patch", limit=MOST_BYTES)
     patches = (b"\n" + output).split(b"\ndiff --git ")[
         1 : -1 if len(output) == MOST_BYTES else None
     ]
@@ -72,6 +81,17 @@ def diff(git: Git, old: str | None, new: str) -> Diff:
         if len(own) == patch_count and size <= min(budget, MOST_LINES_IN_A_FILE):
             file.lines, budget = [line for patch in own for line in _lines(patch)], budget - size
     return result
+
+
+def file_diff(git: Git, old: str | None, new: str, path: str) -> FileDiff | None:
+    """Like finding it in `diff`, without comparing the lines of the other files."""
+    listed = _changes(git.run("diff-tree", "-r", "-M", old or EMPTY_TREE, new, "-z", "--raw"))
+    for file, _ in listed:
+        if file.path == path:
+            # A name that is not UTF-8 cannot be handed back to git.
+            names = [] if "\ufffd" in file.old_path + path else [file.old_path, path]
+            return next((f for f in diff(git, old, new, names).files if f.path == path), None)
+    return None
 
 
 def _changes(output: bytes) -> list[tuple[FileDiff, int]]:

@@ -2,6 +2,7 @@ from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 
 from forge.git import diffs, history
+from forge.git.program import Git
 from forge.pulls.models import PullRequest
 from forge.repos.lookups import branch_tip
 from forge.repos.models import Repository
@@ -26,9 +27,17 @@ def base_tip(pull: PullRequest) -> str:
     return branch_tip(pull.issue.repository, pull.base_ref) or pull.base_sha
 
 
-def diff_of(pull: PullRequest, head: str = "") -> diffs.Diff:
-    git, head = pull.issue.repository.git, head or pull.head_sha
-    return diffs.diff(git, history.merge_base(git, base_tip(pull), head), head)
+def diff_of(pull: PullRequest) -> diffs.Diff:
+    return diffs.diff(*_compared(pull, pull.head_sha))
+
+
+def file_diff_of(pull: PullRequest, head: str, path: str) -> diffs.FileDiff | None:
+    return diffs.file_diff(*_compared(pull, head), path)
+
+
+def _compared(pull: PullRequest, head: str) -> tuple[Git, str | None, str]:
+    git = pull.issue.repository.git
+    return git, history.merge_base(git, base_tip(pull), head), head
 
 
 def commits_of(pull: PullRequest) -> list[history.Commit]:

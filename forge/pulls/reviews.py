@@ -10,7 +10,7 @@ from forge.accounts.names import mentioned_in
 from forge.git import history
 from forge.issues.triage import Mode, announce, change_people
 from forge.pulls import events
-from forge.pulls.lookups import diff_of
+from forge.pulls.lookups import file_diff_of
 from forge.pulls.models import PullRequest, Review, ReviewComment
 from forge.repos.permissions import require_author_or_writer, require_reader
 from outbox.events import Event
@@ -75,7 +75,7 @@ def comment_on_line(
 ) -> ReviewComment:
     require_reader(actor, pull.issue.repository)
     body, commit_id = inputs.paragraphs("body", body), _reviewed_commit(pull, commit_id)
-    file = next((file for file in diff_of(pull, commit_id).files if file.path == path), None)
+    file = file_diff_of(pull, commit_id, path)
     if file is None:
         raise inputs.invalid("path", "That file is not part of the diff.")
     if (hunk := file.hunk_up_to(side, line)) is None:

@@ -1,12 +1,10 @@
 from typing import Any
-from urllib.parse import urlencode
 
 from django import template
 
 from forge import markdown
 from forge.accounts.models import User
 from forge.git.diffs import FileDiff, Line
-from forge.pulls.models import PullRequest
 from forge.repos.following import watch_of
 from forge.repos.lookups import parent_of
 from forge.request import ForgeRequest
@@ -47,12 +45,6 @@ def repository_bar(context: template.Context) -> dict[str, Any]:
 def document(text: str, tree_url: str, path: str) -> str:
     """Render a file's Markdown, whose relative links are relative to that file."""
     return markdown.render(text, base=f"{tree_url}/{path}")
-
-
-@register.simple_tag
-def line_query(pull: PullRequest, file: FileDiff, line: Line) -> str:
-    side, number = line.place
-    return urlencode({"path": file.path, "side": side, "line": number, "commit_id": pull.head_sha})
 
 
 @register.simple_tag
