@@ -8,6 +8,7 @@ from django.conf import settings
 from django.utils.module_loading import import_string
 
 from notifications.models import Message, Notification
+from tenancy.context import current_database
 
 
 class Reader(NamedTuple):
@@ -30,6 +31,10 @@ class Host(ABC):
         It is asked at fan-out, before each mail, and on each read of an inbox. An inbox spans
         workspaces, so read tenant data through a capability.
         """
+
+    def databases(self, user: Any) -> Sequence[str]:
+        """Return the aliases that hold the user's workspaces, if tenants are split over several."""
+        return [current_database()]
 
     def existing(self, messages: Collection[Message]) -> Collection[Message]:
         """Return those whose `item` is still there. It runs in their workspaces."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from django.db.models import Count, Q, QuerySet, TextField, Value
@@ -24,48 +24,62 @@ class Inbox:
 
     user: Any
     matching: Q = field(default_factory=Q)
+    database: str | None = None  # Default: all those that the host names.
 
     def count(self) -> int:
-        return sum(count for reader, count in self._scopes.items() if reader in self._allowed)
+        return sum(shelf.count() for shelf in self._shelves)
 
     def __len__(self) -> int:
         return self.count()
 
     def __getitem__(self, part: slice) -> Sequence[Notification]:
-        visible = self._visible()
-        with OWN_INBOX(self.user.pk):
-            threads = list(visible.order_by("-updated_at", "-pk")[part])
-        # One may have arrived from another scope since the host was asked.
-        threads = [t for t in threads if Reader(t.user_id, t.workspace, t.scope) in self._allowed]
-        if threads:
-            host().refresh(threads)
-        return threads
+        if len(self._shelves) == 1:
+            return self._shelves[0].newest(part)
+        threads = [thread for shelf in self._shelves for thread in shelf.newest(slice(part.stop))]
+        return sorted(threads, key=lambda thread: thread.updated_at, reverse=True)[part]
 
     def first(self) -> Notification | None:
         return next(iter(self[:1]), None)
 
     def mark(self, state: State) -> int:
-        changing = self._visible().exclude(state=state)
-        with OWN_INBOX(self.user.pk):
-            return changing.update(state=state, read_at=None if state == State.UNREAD else Now())
+        return sum(shelf.mark(state) for shelf in self._shelves)
 
-    def _all(self) -> QuerySet[Notification]:
-        return Notification.objects.filter(self.matching, user=self.user.pk)
+    @cached_property
+    def _shelves(self) -> list["_Shelf"]:
+        rows = Notification.objects.filter(self.matching, user=self.user.pk)
+        aliases = [alias for alias in host().databases(self.user) if self.database in (None, alias)]
+        return [_Shelf(self.user.pk, rows.using(alias)) for alias in aliases]
 
-    def _visible(self) -> QuerySet[Notification]:
-        denied = [f"{r.workspace}\n{r.scope}" for r in self._scopes if r not in self._allowed]
+
+class _Shelf:
+    """The part of an inbox that is in one database. The host is asked with that one current."""
+
+    def __init__(self, user_id: Any, rows: QuerySet[Notification]) -> None:
+        self._open = partial(OWN_INBOX, user_id, using=rows.db)
+        with self._open():
+            counts = rows.values_list("workspace", "scope").annotate(rows=Count("*"))
+            self._counts = {Reader(user_id, workspace, scope): n for workspace, scope, n in counts}
+            self._allowed = permitted(self._counts)
+        denied = [f"{r.workspace}\n{r.scope}" for r in self._counts if r not in self._allowed]
         both = Concat("workspace", Value("\n"), "scope", output_field=TextField())
-        return self._all().alias(both=both).exclude(both__in=denied)
+        self._visible = rows.alias(both=both).exclude(both__in=denied)
 
-    @cached_property
-    def _scopes(self) -> dict[Reader, int]:
-        with OWN_INBOX(self.user.pk):
-            counts = self._all().values_list("workspace", "scope").annotate(rows=Count("*"))
-            return {Reader(self.user.pk, workspace, scope): n for workspace, scope, n in counts}
+    def count(self) -> int:
+        return sum(count for reader, count in self._counts.items() if reader in self._allowed)
 
-    @cached_property
-    def _allowed(self) -> set[Reader]:
-        return permitted(self._scopes)
+    def newest(self, part: slice) -> Sequence[Notification]:
+        with self._open():
+            found = self._visible.order_by("-updated_at", "-pk")[part]
+            # One may have arrived from another scope since the host was asked.
+            threads = [t for t in found if Reader(t.user_id, t.workspace, t.scope) in self._allowed]
+            if threads:
+                host().refresh(threads)
+        return threads
+
+    def mark(self, state: State) -> int:
+        with self._open():
+            changing = self._visible.exclude(state=state)
+            return changing.update(state=state, read_at=None if state == State.UNREAD else Now())
 
 
 def unread(user: Any, **filters: Any) -> Inbox:

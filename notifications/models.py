@@ -88,6 +88,11 @@ class Notification(models.Model):
             ),
         ]
 
+    @property
+    def database(self) -> str | None:
+        """Its key is unique only there."""
+        return self._state.db
+
 
 class Message(models.Model):
     """What one event says, kept once for all its mail. It also shows that the event was told."""

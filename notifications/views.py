@@ -63,12 +63,13 @@ def read_all(request: HttpRequest) -> HttpResponse:
 @require_POST
 @login_required
 def change_thread(request: HttpRequest, thread_id: int) -> HttpResponse:
-    selection, action = Inbox(request.user, Q(pk=thread_id)), request.POST.get("action", "")
+    database, action = request.POST.get("database"), request.POST.get("action", "")
+    selection = Inbox(request.user, Q(pk=thread_id), database)
     thread: Notification | None = selection.first()
     if thread is None:
         raise Http404
     if action == "mute":
-        with unit_of_work(thread.workspace):
+        with unit_of_work(thread.workspace, using=thread.database):
             subscribe(request.user, Topic.of(thread), muted=True)
             selection.mark(State.DONE)
     elif action in State.values:

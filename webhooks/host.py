@@ -17,6 +17,7 @@ class Place(NamedTuple):
 
     workspace: Keyed
     scope: Keyed | None = None
+    database: str | None = None  # For the pages, if tenants are split over several.
 
     @property
     def keys(self) -> dict[str, str]:

@@ -42,7 +42,7 @@ class Visit:
     ids: dict[str, int]
 
     def unit_of_work(self) -> Any:
-        return unit_of_work(self.place.workspace)
+        return unit_of_work(self.place.workspace, using=self.place.database)
 
     def endpoint(self) -> Endpoint:
         return get_object_or_404(self.place.endpoints(), pk=self.ids["hook_id"])
