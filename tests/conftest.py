@@ -8,7 +8,7 @@ from hypothesis import settings as hypothesis_settings
 
 from notifications.smtp import close_idle
 from outbox import registry
-from tests.factories import IssueFactory, MembershipFactory, RepositoryFactory
+from tests.factories import Team
 from tests.lab.acts import marks_folder
 from tests.support.browser import Browser
 from tests.support.databases import connected_as, tcp_settings, throwaway_cluster
@@ -104,20 +104,6 @@ def smtp(settings):
     yield server
     close_idle()
     server.controller.stop()
-
-
-class Team:
-    """An organization with an owner, a member, a private repository and the owner's issue."""
-
-    def __init__(self):
-        ownership = MembershipFactory(role="admin")
-        self.org, self.owner = ownership.workspace, ownership.user
-        self.member = MembershipFactory(workspace=self.org).user
-        self.repository = RepositoryFactory(workspace=self.org)
-        self.issue = IssueFactory(repository=self.repository, author=self.owner)
-        self.repo_path = f"/repos/{self.repository}"
-        self.issue_path = f"{self.repo_path}/issues/{self.issue.number}"
-        self.comments_path = f"{self.issue_path}/comments"
 
 
 @pytest.fixture

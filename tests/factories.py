@@ -96,3 +96,17 @@ class CommentFactory(TenantFactory):
 
     class Meta:
         model = Comment
+
+
+class Team:
+    """An organization with an owner, a member, a private repository and the owner's issue."""
+
+    def __init__(self):
+        ownership = MembershipFactory(role="admin")
+        self.org, self.owner = ownership.workspace, ownership.user
+        self.member = MembershipFactory(workspace=self.org).user
+        self.repository = RepositoryFactory(workspace=self.org)
+        self.issue = IssueFactory(repository=self.repository, author=self.owner)
+        self.repo_path = f"/repos/{self.repository}"
+        self.issue_path = f"{self.repo_path}/issues/{self.issue.number}"
+        self.comments_path = f"{self.issue_path}/comments"

@@ -15,12 +15,13 @@ from forge.git.names import NO_OBJECT
 from forge.repos.models import PushIntent, Repository
 from forge.repos.pushes import moving_refs
 from outbox.models import OutboxEvent
+from outbox.testing import skip_backoff
 from tests.factories import UserFactory
 from tests.support.api import Api, token_for
 from tests.support.basics import everywhere, free_port, wait_until
 from tests.support.databases import connected_as
 from tests.support.git import Clone, GitFailed, push_files, remote
-from tests.support.queue import change_rows, drain, skip_backoff
+from tests.support.queue import change_rows, drain
 
 
 def events(kind):

@@ -6,11 +6,12 @@ from playwright.sync_api import expect
 from standardwebhooks import Webhook
 
 from forge.orgs.models import Membership
+from outbox.testing import skip_backoff
 from tenancy.transaction import unit_of_work
 from tests.factories import MembershipFactory
 from tests.support.api import Api
 from tests.support.basics import everywhere
-from tests.support.queue import drain, skip_backoff
+from tests.support.queue import drain
 from webhooks import jobs
 from webhooks.models import Delivery, Endpoint
 

@@ -10,12 +10,13 @@ from forge.pulls.models import ReviewComment
 from forge.repos.models import PushIntent, Release
 from notifications.models import Message, Notification
 from notifications.unsubscribing import token_for
+from outbox.testing import skip_backoff
 from tenancy.transaction import unit_of_work
 from tests.factories import RepositoryFactory
 from tests.support.api import Api
 from tests.support.basics import everywhere
 from tests.support.git import push_files
-from tests.support.queue import drain, skip_backoff
+from tests.support.queue import drain
 from webhooks.models import Delivery, Endpoint
 
 PARAMETER = re.compile(r"<(?:\w+:)?(\w+)>")

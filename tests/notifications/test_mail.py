@@ -8,9 +8,10 @@ from django.test import Client
 
 from notifications import smtp as sender
 from outbox.models import OutboxJob
+from outbox.testing import skip_backoff
 from tests.factories import MembershipFactory
 from tests.support.api import Api
-from tests.support.queue import change_rows, drain, only, skip_backoff, states
+from tests.support.queue import change_rows, drain, only, states
 
 
 def comment(team, body="Hello"):

@@ -16,6 +16,7 @@ from outbox.consumers import batch_consumer, consumer, retire_consumer
 from outbox.events import Event, publish
 from outbox.models import OutboxEvent, OutboxJob, Pause
 from outbox.retries import EVENT_RETRIES
+from outbox.testing import skip_backoff
 from outbox.worker import consuming
 from tenancy.maintenance import maintenance
 from tenancy.transaction import unit_of_work
@@ -30,7 +31,6 @@ from tests.support.queue import (
     drain,
     only,
     poke,
-    skip_backoff,
     states,
     traces,
 )

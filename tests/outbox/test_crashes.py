@@ -7,6 +7,7 @@ import pytest
 from django.db import connection
 
 from outbox.models import OutboxEvent, OutboxJob, Worker
+from outbox.testing import skip_backoff
 from tests.lab.acts import mark
 from tests.lab.events import Rushed
 from tests.lab.jobs import rushed_errand
@@ -19,7 +20,6 @@ from tests.support.queue import (
     only,
     poke,
     send_errand,
-    skip_backoff,
     states,
     traces,
 )

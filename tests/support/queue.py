@@ -4,10 +4,9 @@ from collections import Counter
 from io import StringIO
 
 from django.core.management import call_command
-from django.db.models.functions import Now
 
 from outbox.events import publish_many
-from outbox.models import OutboxEvent, OutboxJob, State
+from outbox.models import OutboxEvent, State
 from tenancy.maintenance import maintenance
 from tenancy.transaction import unit_of_work
 from tests.lab.acts import marks_folder
@@ -29,12 +28,6 @@ def poke(*scripts, workspace="a", kind=Poked):
 def send_errand(script="", *, workspace="a", job=errand, **options):
     with unit_of_work(workspace):
         return job.using(**options).enqueue(script=script)
-
-
-def skip_backoff():
-    with maintenance("a test skips ahead"):
-        for model in (OutboxEvent, OutboxJob):
-            model.objects.filter(due_at__gt=Now()).update(due_at=Now())
 
 
 def change_rows(model, **changes):

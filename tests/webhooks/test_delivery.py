@@ -15,10 +15,11 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from outbox.models import OutboxEvent, OutboxJob, Throttle
+from outbox.testing import skip_backoff
 from tenancy.transaction import unit_of_work
 from tests.support.basics import everywhere, wait_until
 from tests.support.databases import url_of
-from tests.support.queue import all_processed, change_rows, drain, only, skip_backoff
+from tests.support.queue import all_processed, change_rows, drain, only
 from webhooks import endpoints, signing
 from webhooks.models import Attempt, Delivery, Endpoint, Message
 from webhooks.scopes import move_scope

@@ -1,0 +1,100 @@
+"""A backend for Django 6's `django.tasks`. Each of its queues is one job, called tasks.QUEUE."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from traceback import format_exception
+from typing import Any
+
+from django.db import connections, transaction
+from django.tasks import Task, TaskContext, TaskResult, TaskResultStatus
+from django.tasks.backends.base import BaseTaskBackend
+from django.tasks.base import TaskError
+from django.tasks.signals import task_enqueued, task_finished, task_started
+from django.utils import timezone
+from django.utils.json import normalize_json
+from django.utils.module_loading import import_string
+
+from outbox import registry
+from outbox.errors import PermanentError
+from outbox.jobs import current_job, job
+from tenancy.commit import in_transaction
+from tenancy.context import current_database
+
+
+class OutboxBackend(BaseTaskBackend):  # type: ignore[misc]
+    """OPTIONS takes the arguments of `@job`."""
+
+    supports_defer = True
+    supports_async_task = True
+
+    def declare_jobs(self) -> None:
+        for queue in self.queues or ["default"]:
+            job(name=f"tasks.{queue}", **self.options)(run_task)
+
+    def enqueue(self, task: Task, args: Sequence[Any], kwargs: dict[str, Any]) -> TaskResult:
+        """Join the caller's transaction and workspace. With no transaction open, commit at once."""
+        self.validate_task(task)
+        now = timezone.now()
+        carrier = registry.jobs[f"tasks.{task.queue_name if self.queues else 'default'}"]
+        using = current_database()
+        with nullcontext() if in_transaction(connections[using]) else transaction.atomic(using):
+            job_id = carrier.using(delay=(task.run_after or now) - now).enqueue(
+                path=task.module_path,
+                backend=self.alias,
+                queue=task.queue_name,
+                args=normalize_json(args),
+                kwargs=normalize_json(kwargs),
+            )
+        result = _result(task, job_id, now, args, kwargs)
+        task_enqueued.send(type(self), task_result=result)
+        return result
+
+
+def run_task(
+    *, path: str, backend: str, queue: str, args: list[Any], kwargs: dict[str, Any]
+) -> None:
+    declared, run, now = import_string(path), current_job(), timezone.now()
+    if not isinstance(declared, Task):
+        raise PermanentError(f"{path} is not a task.")
+    task = declared.using(backend=backend, queue_name=queue)
+    result = replace(
+        _result(task, run.id, run.created_at, args, kwargs),
+        status=TaskResultStatus.RUNNING,
+        started_at=now,
+        last_attempted_at=now,
+        worker_ids=["drain_outbox"] * run.attempt,  # Django counts the attempts by these.
+    )
+    task_started.send(OutboxBackend, task_result=result)
+    context = [TaskContext(task_result=result)] if task.takes_context else []
+    try:
+        task.call(*context, *args, **kwargs)
+    except Exception as error:
+        kind = f"{type(error).__module__}.{type(error).__qualname__}"
+        fault = TaskError(exception_class_path=kind, traceback="".join(format_exception(error)))
+        _finish(replace(result, status=TaskResultStatus.FAILED, errors=[fault]))
+        raise
+    _finish(replace(result, status=TaskResultStatus.SUCCESSFUL))
+
+
+def _finish(result: TaskResult) -> None:
+    task_finished.send(OutboxBackend, task_result=replace(result, finished_at=timezone.now()))
+
+
+def _result(
+    task: Task, job_id: int, enqueued_at: object, args: Sequence[Any], kwargs: dict[str, Any]
+) -> TaskResult:
+    return TaskResult(
+        task=task,
+        id=str(job_id),
+        status=TaskResultStatus.READY,
+        enqueued_at=enqueued_at,
+        started_at=None,
+        finished_at=None,
+        last_attempted_at=None,
+        args=args,
+        kwargs=kwargs,
+        backend=task.backend,
+        errors=[],
+        worker_ids=[],
+    )
