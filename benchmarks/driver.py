@@ -8,11 +8,13 @@ import itertools
 import json
 import logging
 import os
+import re
 import shutil
 import statistics
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 URL = os.environ.get("BENCH_URL", "")
 OPTIONS = json.loads(os.environ.get("BENCH_OPTIONS", "{}"))
@@ -109,3 +111,7 @@ def cost(transaction, change, enqueue):
                     enqueue(number)
             times.append(time.perf_counter() - started)
     tell((statistics.median(with_item) - statistics.median(without)) * 1e6)
+
+
+def peak_megabytes(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024

@@ -55,13 +55,18 @@ def write():
     driver.tell(commits)
 
 
+def once():
+    driver.timed(partial(drain, once=True))
+    driver.tell(driver.peak_megabytes("self"))
+
+
 drain = partial(call_command, "drain_outbox", verbosity=0)
 driver.main(
     {
         "install": install,
         "fill": fill,
         "work": drain,
-        "once": partial(driver.timed, partial(drain, once=True)),
+        "once": once,
         "write": write,
         "produce": partial(driver.produce, transaction, announce),
         "cost": partial(driver.cost, transaction, handlers.change, announce),
