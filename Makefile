@@ -1,24 +1,38 @@
 PYTHON ?= python3
 CONDA ?= micromamba
-BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+VENV ?= .venv
+CONSTRAINTS ?= constraints.txt
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c $(CONSTRAINTS)
+DJANGO_6 := 6.1.4
 PEERS := benchmarks/peers/.installed
 GITHUB_SCHEMAS := .venv/node_modules/@octokit/openapi-webhooks
 
-.PHONY: run test lint soak bench
+.PHONY: run test test-wheel test-django6 lint soak bench
 
-run: .venv/.installed
+run: $(VENV)/.installed
 	@[ -n "$$DATABASE_URL" ] || grep -qs '^ *DATABASE_URL' .env || scripts/ensure-installed postgresql
 	@exec $(BIN)/python manage.py up $(if $(PORT),--port $(PORT))
 
 # A test whose program is missing is skipped, or fails under CI=true.
-test: .venv/.installed-dev
+test: $(VENV)/.installed-dev
 	@scripts/ensure-installed postgresql
 	@scripts/ensure-installed pgbouncer chromium systemd-analyze || true
 	@$(MAKE) --no-print-directory --silent $(GITHUB_SCHEMAS) || true
 	$(BIN)/python -m pytest -n 3 $(ARGS)
 
-lint: .venv/.installed-dev
+test-wheel: $(VENV)/.installed-dev
+	@scripts/ensure-installed postgresql
+	$(BIN)/python -m pytest tests/adoption $(ARGS)
+
+test-django6: .venv/django6.txt
+	python=$$(scripts/newer-python) && $(MAKE) test VENV=.venv/django6 CONSTRAINTS=$< PYTHON=$$python
+
+.venv/django6.txt: constraints.txt
+	@mkdir -p .venv
+	sed 's/^Django==.*/Django==$(DJANGO_6)/' $< > $@
+
+lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -26,26 +40,26 @@ lint: .venv/.installed-dev
 	@scripts/ensure-installed postgresql
 	$(BIN)/python manage.py makemigrations --check --dry-run
 
-soak: .venv/.installed-dev
+soak: $(VENV)/.installed-dev
 	@scripts/ensure-installed postgresql
 	$(BIN)/python -m tests.soak $(ARGS)
 
-bench: .venv/.installed $(PEERS)/python/.installed $(PEERS)/programs/.installed
+bench: $(VENV)/.installed-dev $(PEERS)/python/.installed $(PEERS)/programs/.installed
 	@scripts/ensure-installed postgresql
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Name one with: make PYTHON=python3.12")'
 	@PYTHON=$(PYTHON) scripts/ensure-installed venv
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.installed: pyproject.toml $(CONSTRAINTS) | $(BIN)/python
 	$(INSTALL) -e .
 	@touch $@
 
-.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.installed-dev: pyproject.toml $(CONSTRAINTS) | $(BIN)/python
 	$(INSTALL) -e '.[dev]'
-	@touch $@ .venv/.installed
+	@touch $@ $(VENV)/.installed
 
 $(GITHUB_SCHEMAS):
 	@scripts/ensure-installed npm

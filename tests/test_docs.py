@@ -36,3 +36,10 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings], anchor
+
+
+def test_the_tutorials_code_is_the_examples():
+    source = "".join(path.read_text() for path in (ROOT / "example").rglob("*.py"))
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
+    assert blocks
+    assert [block for block in blocks if block not in source] == []

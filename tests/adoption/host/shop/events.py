@@ -1,0 +1,5 @@
+from outbox.events import Event
+
+
+class Ordered(Event, type="ordered"):
+    item: str
