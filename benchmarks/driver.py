@@ -34,7 +34,7 @@ def handled(number):
     if PACE:
         _handled_at[number] = time.monotonic()
     count = next(_handled)
-    if count == 1:
+    if count == 1 and COUNT:
         tell(time.monotonic())
     if count == COUNT:
         tell(_handled_at)

@@ -4,6 +4,7 @@ from django.http import HttpRequest
 
 from forge.accounts.models import Account, User
 from forge.accounts.names import find_account
+from forge.errors import NotFound
 from forge.orgs.models import CHECK_ACCESS, Membership
 from forge.orgs.permissions import role_in
 from forge.repos.lookups import find_repository
@@ -31,3 +32,14 @@ def locate(request: ForgeRequest, owner: str, repo: str | None) -> None:
             request.repository = find_repository(account, repo, is_member=role is not None)
     request.account = account
     request.is_member, request.is_owner = role is not None, role == Membership.Role.OWNER
+
+
+def require_insider(request: ForgeRequest) -> None:
+    """To anyone but its members, an organization's own pages do not exist."""
+    if not (request.is_member and request.account.is_organization):
+        raise NotFound
+
+
+def may_edit(request: ForgeRequest, author_id: int | None) -> bool:
+    """Whether to offer the form. The services decide."""
+    return request.is_member or author_id == request.user.pk

@@ -41,7 +41,10 @@ class Host(ABC):
         return messages
 
     def refresh(self, threads: Sequence[Notification]) -> None:  # noqa: B027
-        """Bring the `place` and `url` of threads that are about to be shown up to date."""
+        """Bring the `place` and `url` of threads that are about to be shown up to date.
+
+        As in `permitted`, read tenant data through a capability.
+        """
 
 
 def host() -> Host:

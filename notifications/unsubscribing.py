@@ -1,4 +1,4 @@
-"""The signed link in each mail. It needs no login, never expires, and can only silence things."""
+"""The signed link in each mail. It needs no login, has no expiry, and can only silence things."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ def token_for(message: Message, user_id: str) -> str:
     return Signer(salt=__name__).sign_object(facts)
 
 
-class Link:
+class UnsubscribeLink:
     """Raises BadSignature for a token that we did not make."""
 
     def __init__(self, token: str) -> None:

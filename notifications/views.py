@@ -13,10 +13,10 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST, require_safe
 
 from notifications.inbox import Inbox, State, unread
-from notifications.models import Notification, Preference
+from notifications.models import Preference
 from notifications.subscriptions import Topic, subscribe
-from notifications.unsubscribing import Link
-from outbox.forms import ServiceForm
+from notifications.unsubscribing import UnsubscribeLink
+from outbox.forms import MomentField, ServiceForm
 from tenancy.middleware import no_unit_of_work
 from tenancy.transaction import unit_of_work
 
@@ -35,7 +35,7 @@ class PreferenceForm(ServiceForm):
 
 
 class ReadAllForm(forms.Form):
-    up_to = forms.DateTimeField()  # What arrived after the page was drawn stays unread.
+    up_to = MomentField()  # What arrived after the page was drawn stays unread.
 
 
 @no_unit_of_work
@@ -64,10 +64,10 @@ def read_all(request: HttpRequest) -> HttpResponse:
 @login_required
 def change_thread(request: HttpRequest, thread_id: int) -> HttpResponse:
     database, action = request.POST.get("database"), request.POST.get("action", "")
-    selection = Inbox(request.user, Q(pk=thread_id), database)
-    thread: Notification | None = selection.first()
+    thread = Inbox(request.user, Q(pk=thread_id), database).first()
     if thread is None:
         raise Http404
+    selection = Inbox(request.user, Q(pk=thread_id), thread.database)
     if action == "mute":
         with unit_of_work(thread.workspace, using=thread.database):
             subscribe(request.user, Topic.of(thread), muted=True)
@@ -95,7 +95,7 @@ def preferences(request: HttpRequest) -> HttpResponse:
 def unsubscribe(request: HttpRequest, token: str) -> HttpResponse:
     """Mail scanners fetch every link, so only a POST acts. Mail clients send one (RFC 8058)."""
     try:
-        link = Link(token)
+        link = UnsubscribeLink(token)
     except BadSignature:
         raise Http404 from None
     if link.user is None:

@@ -28,4 +28,4 @@ def wakeups_enabled() -> bool:
 
 
 def metrics_token() -> str:
-    return str(getattr(settings, "OUTBOX_METRICS_TOKEN", ""))
+    return str(getattr(settings, "OUTBOX_METRICS_TOKEN", None) or "")

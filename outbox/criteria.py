@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import reduce
 from operator import or_
 from typing import Any
@@ -98,6 +98,8 @@ def moment(typed: str) -> datetime:
         return timezone.now() - timedelta(**{unit: int(age[1])})
     try:
         parsed = datetime.fromisoformat(typed.strip().upper())
-    except ValueError:
+        return (timezone.make_aware(parsed) if timezone.is_naive(parsed) else parsed).astimezone(
+            UTC
+        )
+    except (ValueError, OverflowError):
         raise ValueError(f"{typed!r} is no age (90m, 2h, 7d) or time (2030-01-31T09:00).") from None
-    return timezone.make_aware(parsed) if timezone.is_naive(parsed) else parsed

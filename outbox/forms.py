@@ -2,11 +2,23 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
+
+
+class MomentField(forms.DateTimeField):
+    """Gives UTC for a time with an offset, since PostgreSQL refuses those over 15 hours."""
+
+    def to_python(self, value: Any) -> Any:
+        moment = super().to_python(value)
+        try:
+            return moment.astimezone(UTC) if moment and moment.tzinfo else moment
+        except OverflowError:
+            raise ValidationError(self.error_messages["invalid"], "invalid") from None
 
 
 class ServiceForm(forms.Form):

@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from typing import Any, Literal
 
-from django.db import connections
+from django.db import connections, router
 from pydantic_core import to_json
 
 from outbox import wakeups
@@ -62,7 +62,10 @@ def insert(queue: QueueName, rows: list[dict[str, Any]], using: str) -> list[int
 
 
 def create_functions(using: str, **kwargs: Any) -> None:
-    """Runs before every `migrate`, since a host's migrations may publish."""
-    if connections[using].vendor == "postgresql":
+    """Runs before every `migrate`, since a host's migrations may publish.
+
+    Ship a change to them with a migration, if only an empty one, so that deploys run `migrate`.
+    """
+    if connections[using].vendor == "postgresql" and router.allow_migrate(using, "outbox"):
         with connections[using].cursor() as cursor:
             cursor.execute(query("create_functions"))

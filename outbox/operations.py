@@ -1,4 +1,7 @@
-"""What an operator can do to rows. Each commits in batches, and returns how many it changed."""
+"""What an operator can do to rows. Each returns how many it changed.
+
+From a command, each batch commits by itself. In the admin they commit together, with their log.
+"""
 
 from collections.abc import Callable
 from typing import Any

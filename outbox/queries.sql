@@ -1,4 +1,4 @@
--- The queries of publishers and workers. {table} is outbox_event or outbox_job.
+-- The queries of publishers, workers and operators. {table} is outbox_event or outbox_job.
 -- All times come from the database's clock.
 
 -- name: create_functions
@@ -34,6 +34,7 @@ WITH RECURSIVE lanes AS (
     (
         SELECT lane FROM {table}
         WHERE state = '{state}' AND lane < %(before)s AND lane >= %(prefix)s
+          AND due_at >= to_timestamp(%(since)s)
         ORDER BY lane DESC LIMIT 1
     )
     UNION ALL
@@ -41,6 +42,7 @@ WITH RECURSIVE lanes AS (
     FROM lanes, LATERAL (
         SELECT lane FROM {table}
         WHERE state = '{state}' AND lane < lanes.lane AND lane >= %(prefix)s
+          AND due_at >= to_timestamp(%(since)s)
         ORDER BY lane DESC LIMIT 1
     ) AS next
 )
@@ -49,16 +51,17 @@ SELECT lane FROM lanes LIMIT %(limit)s;
 -- name: claim
 -- ARRAY() runs its query exactly once, so no plan can exceed the limits. Locking the worker's own
 -- row stops a worker that has been declared dead from leasing rows that nobody would recover.
+-- A row that changes while this runs has a new ctid, and is left for the next claim.
 UPDATE {table}
 SET worker_id = %(worker)s
 WHERE EXISTS (SELECT FROM outbox_worker WHERE id = %(worker)s FOR KEY SHARE)
   AND ctid = ANY (ARRAY(
     SELECT due.ctid
-    FROM json_to_recordset(%(turns)s) AS turn (lane text, share int, floor float8), LATERAL (
+    FROM json_to_recordset(%(turns)s) AS turn (lane text, share int, since float8), LATERAL (
         SELECT ctid FROM {table}
         WHERE state = '{state}'
           AND lane = turn.lane
-          AND due_at BETWEEN to_timestamp(turn.floor) AND statement_timestamp()
+          AND due_at BETWEEN to_timestamp(turn.since) AND statement_timestamp()
           AND worker_id IS NULL
           AND {claimable}
         ORDER BY due_at
@@ -264,3 +267,6 @@ FROM json_to_recordset(%(tallies)s) AS new (
 )
 ORDER BY 1, 2, 3, 4
 ON CONFLICT (minute, queue, name, measure) DO UPDATE SET value = old.value + excluded.value;
+
+-- name: consumers_for_replay
+(CASE state WHEN 'processed' THEN done ELSE consumers END - %s::text) || to_jsonb(%s::text);

@@ -1,7 +1,7 @@
 """A backend for Django 6's `django.tasks`. Each of its queues is one job, called tasks.QUEUE."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from traceback import format_exception
 from typing import Any
@@ -19,7 +19,9 @@ from outbox import registry
 from outbox.errors import PermanentError
 from outbox.jobs import current_job, job
 from tenancy.commit import in_transaction
-from tenancy.context import current_database
+from tenancy.commit_hooks import hook_origin
+from tenancy.context import current_database, innermost
+from tenancy.transaction import unit_of_work
 
 
 class OutboxBackend(BaseTaskBackend):  # type: ignore[misc]
@@ -30,15 +32,13 @@ class OutboxBackend(BaseTaskBackend):  # type: ignore[misc]
 
     def declare_jobs(self) -> None:
         for queue in self.queues or ["default"]:
-            job(name=f"tasks.{queue}", **self.options)(run_task)
+            job(name=self._job_name(queue), **self.options)(run_task)
 
     def enqueue(self, task: Task, args: Sequence[Any], kwargs: dict[str, Any]) -> TaskResult:
-        """Join the caller's transaction and workspace. With no transaction open, commit at once."""
         self.validate_task(task)
         now = timezone.now()
-        carrier = registry.jobs[f"tasks.{task.queue_name if self.queues else 'default'}"]
-        using = current_database()
-        with nullcontext() if in_transaction(connections[using]) else transaction.atomic(using):
+        carrier = registry.jobs[self._job_name(task.queue_name if self.queues else "default")]
+        with _callers_transaction():
             job_id = carrier.using(delay=(task.run_after or now) - now).enqueue(
                 path=task.module_path,
                 backend=self.alias,
@@ -49,6 +49,18 @@ class OutboxBackend(BaseTaskBackend):  # type: ignore[misc]
         result = _result(task, job_id, now, args, kwargs)
         task_enqueued.send(type(self), task_result=result)
         return result
+
+    def _job_name(self, queue: str) -> str:
+        return f"tasks.{queue}" if self.alias == "default" else f"tasks.{self.alias}.{queue}"
+
+
+def _callers_transaction() -> AbstractContextManager[Any]:
+    """Standard tasks are also enqueued from commit hooks, and with no transaction at all."""
+    origin = hook_origin.get()
+    if origin and len(origin.workspaces) == 1 and not innermost():
+        return unit_of_work(origin.workspaces, using=origin.database)
+    using = current_database()
+    return nullcontext() if in_transaction(connections[using]) else transaction.atomic(using)
 
 
 def run_task(

@@ -9,7 +9,9 @@ from typing import Any
 
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.postgresql.base import CursorDebugWrapper
 from django.db.backends.signals import connection_created
+from django.db.backends.utils import CursorWrapper
 
 from tenancy.context import innermost, send, state_of
 from tenancy.errors import NetworkInUnitOfWork, NoUnitOfWork
@@ -40,6 +42,8 @@ def install() -> None:
     connection_created.connect(_guard_connection)
     for connection in connections.all(initialized_only=True):
         _guard_connection(connection)
+    for wrapper in (CursorWrapper, CursorDebugWrapper):
+        _guard_copy(wrapper)
     sys.addaudithook(_guard_network)
 
 
@@ -49,10 +53,25 @@ def _guard_connection(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
         connection.execute_wrappers.insert(0, _guard_query)
 
 
+def _guard_copy(wrapper: Any) -> None:
+    """Django hands `cursor.copy()` straight to psycopg, past its execute wrappers."""
+    unguarded = vars(wrapper).get("copy", lambda self, *a, **kw: self.cursor.copy(*a, **kw))
+
+    def copy(self: CursorWrapper, statement: Any, *args: Any, **kwargs: Any) -> Any:
+        _admit(statement, self.db)
+        return unguarded(self, statement, *args, **kwargs)
+
+    wrapper.copy = copy
+
+
 def _guard_query(
     execute: Callable[..., Any], sql: Any, params: Any, many: bool, call: dict[str, Any]
 ) -> Any:
-    connection = call["connection"]
+    _admit(sql, call["connection"])
+    return execute(sql, params, many, call)
+
+
+def _admit(sql: Any, connection: BaseDatabaseWrapper) -> None:
     state = state_of(connection)
     if state.unsent:
         send(connection)
@@ -60,7 +79,6 @@ def _guard_query(
     if context is None or context.capability:
         text = sql if isinstance(sql, str) else _as_text(sql, connection)
         _refuse_tenant_tables(text, context.capability if context else "", connection.alias)
-    return execute(sql, params, many, call)
 
 
 def _as_text(sql: Any, connection: BaseDatabaseWrapper) -> str:

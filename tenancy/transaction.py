@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from django.db import connections
 
+from tenancy.commit_hooks import Origin, run_from, wrap_hooks
 from tenancy.context import Context, current_database, enter, state_of
 from tenancy.errors import OutcomeUnknown, TenancyError
 from tenancy.logins import require_isolation
@@ -33,4 +35,6 @@ def unit_of_work(*workspaces: Keyed | Iterable[Keyed], using: str | None = None)
         )
     require_isolation(connection, keys)
     with enter(Context(workspaces=keys, bound=keys), connection.alias):
+        hooks = len(connection.run_on_commit)
         yield
+        wrap_hooks(connection, hooks, partial(run_from, Origin(connection.alias, keys)))

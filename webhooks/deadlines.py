@@ -34,9 +34,11 @@ class TimedSocket:
         self._unsent.append(data)
 
     def flush(self) -> None:
-        unsent, self._unsent = self._unsent, []
-        _hold_to_deadline(self._sock)
-        self._sock.sendall(b"".join(unsent))
+        """Over TLS, the socket's own `sendall` would give each piece the whole timeout."""
+        unsent, self._unsent = memoryview(b"".join(self._unsent)), []
+        while unsent:
+            _hold_to_deadline(self._sock)
+            unsent = unsent[self._sock.send(unsent) :]
 
     def makefile(self, mode: str) -> io.BufferedReader:
         return io.BufferedReader(_Reader(self._sock))

@@ -5,8 +5,9 @@ meanwhile raises Http404.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from fnmatch import fnmatchcase
 from typing import Any
 from uuid import uuid4
 
@@ -139,6 +140,15 @@ def recover(endpoint: Endpoint, *, since: datetime) -> int:
     count = _reopen(lost.filter(created_at__gte=since))
     jobs.catch_up(endpoint)
     return count
+
+
+def require_known_events(patterns: Iterable[str], also: Iterable[str] = ()) -> None:
+    """Refuse a filter that matches none of the host's event names, if it has any: it is a typo."""
+    if offered := host().event_names():
+        names = [name.lower() for name in (*offered, *also)]
+        for pattern in patterns:
+            if not any(fnmatchcase(name, pattern.strip().lower()) for name in names):
+                raise ValidationError({"events": f"No event matches {pattern[:50]}."})
 
 
 def _hurry(delivery: Delivery) -> None:

@@ -1,13 +1,11 @@
 from datetime import timedelta
-from fnmatch import fnmatchcase
 from typing import Any
 
 from django import forms
-from django.core.exceptions import ValidationError
 from django.utils import timezone
 
-from outbox.forms import ServiceForm
-from webhooks.endpoints import MAX_CONCURRENCY, MAX_RATE
+from outbox.forms import MomentField, ServiceForm
+from webhooks.endpoints import MAX_CONCURRENCY, MAX_RATE, require_known_events
 from webhooks.host import host
 from webhooks.models import DEFAULT_CONCURRENCY
 
@@ -35,18 +33,14 @@ class EndpointForm(ServiceForm):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        self.names = [name.lower() for name in host().event_names()]
-        choices = f" Choose from: {', '.join(self.names)}." if self.names else ""
-        self.fields[
-            "events"
-        ].help_text = f"Names, with commas between. * matches anything.{choices}"
+        names = ", ".join(host().event_names()).lower()
+        advice = "Names, with commas between. * matches anything."
+        self.fields["events"].help_text = f"{advice} Choose from: {names}." if names else advice
 
     def clean_events(self) -> list[str]:
         patterns: list[str] = self.cleaned_data["events"].lower().replace(",", " ").split()
-        for pattern in patterns:
-            is_new = pattern not in self.initial.get("events", "").split(", ")
-            if is_new and self.names and not any(fnmatchcase(name, pattern) for name in self.names):
-                raise ValidationError(f"No event matches {pattern}.")
+        with self.showing_refusals():
+            require_known_events(patterns, also=self.initial.get("events", "").split(", "))
         return patterns
 
 
@@ -69,7 +63,7 @@ class RotationForm(SecretForm):
 
 
 class RecoveryForm(ServiceForm):
-    since = forms.DateTimeField(
+    since = MomentField(
         initial=lambda: timezone.now() - timedelta(days=7),
         widget=forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M"),
     )

@@ -32,6 +32,10 @@ def claiming_name(typed: str) -> Iterator[str]:
         yield login
 
 
+def slug_of(typed: str) -> str:
+    return typed.strip().removeprefix("@").lower()
+
+
 def find_account(login: str) -> Account:
     if LOGIN.fullmatch(login) and (account := Account.objects.filter(slug=login.lower()).first()):
         return account
@@ -39,8 +43,8 @@ def find_account(login: str) -> Account:
 
 
 def find_user(login: str) -> User:
-    login = login.strip().removeprefix("@")
-    if LOGIN.fullmatch(login) and (user := User.objects.filter(slug=login.lower()).first()):
+    slug = slug_of(login)
+    if LOGIN.fullmatch(slug) and (user := User.objects.filter(slug=slug).first()):
         return user
     raise NotFound
 
@@ -48,7 +52,7 @@ def find_user(login: str) -> User:
 def named_account(field: str, typed: str) -> Account:
     """Like `find_account`, for a name in a request's body."""
     try:
-        return find_account(typed.strip().removeprefix("@"))
+        return find_account(slug_of(typed))
     except NotFound:
         raise invalid(field, "No account has that name.") from None
 
@@ -56,5 +60,6 @@ def named_account(field: str, typed: str) -> Account:
 def mentioned_in(text: str, *, but_not_in: str = "") -> tuple[int, ...]:
     """Return the ids of the first users whom the Markdown mentions."""
     before = set(mentions_in(but_not_in))
-    slugs = [slug for slug in mentions_in(text) if slug not in before][:MOST_MENTIONS]
-    return tuple(User.objects.filter(slug__in=slugs).values_list("pk", flat=True)) if slugs else ()
+    slugs = [slug for slug in mentions_in(text) if slug not in before]
+    ids = dict(User.objects.filter(slug__in=slugs).values_list("slug", "pk")) if slugs else {}
+    return tuple(ids[slug] for slug in slugs if slug in ids)[:MOST_MENTIONS]

@@ -7,12 +7,11 @@ from ninja import Query, Schema
 from forge.accounts.names import find_user
 from forge.api import routers
 from forge.api.responses import Paging, no_content, respond, respond_with_page
-from forge.errors import NotFound
 from forge.orgs import services
 from forge.orgs.models import Membership
 from forge.orgs.permissions import members_of, organizations_of, require_organization
 from forge.payloads import accounts as shapes
-from forge.request import ForgeRequest, SignedInRequest
+from forge.request import ForgeRequest, SignedInRequest, require_insider
 
 MEMBERSHIP = "/memberships/{username}"
 MEMBER = "/members/{username}"
@@ -57,7 +56,7 @@ def get_organization(request: ForgeRequest) -> HttpResponse:
 
 @routers.organization.get("/members", response=list[shapes.UserJson])
 def list_members(request: SignedInRequest, paging: Query[Paging]) -> HttpResponse:
-    _require_insider(request)
+    require_insider(request)
     return respond_with_page(request, paging, members_of(request.account), shapes.user_json)
 
 
@@ -91,11 +90,6 @@ def remove_membership(request: SignedInRequest, username: str) -> HttpResponse:
     return no_content()
 
 
-def _require_insider(request: SignedInRequest) -> None:
-    if not (request.is_member and request.account.is_organization):
-        raise NotFound
-
-
 def _membership(request: SignedInRequest, username: str) -> Membership:
-    _require_insider(request)
+    require_insider(request)
     return get_object_or_404(Membership, workspace=request.account.pk, user=find_user(username))

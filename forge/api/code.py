@@ -49,7 +49,7 @@ def list_commits(request: ForgeRequest, query: Query[CommitQuery]) -> HttpRespon
 def get_commit(request: ForgeRequest, ref: str) -> HttpResponse:
     repository = request.repository
     [commit] = history.commits(repository.git, [find_commit(repository, ref)])
-    changes = diffs.diff(repository.git, next(iter(commit.parents), None), commit.sha)
+    changes = diffs.of_commit(repository.git, commit)
     return respond(
         {**commit_json(commit, repository), "files": list(map(file_json, changes.files))}
     )

@@ -64,9 +64,9 @@ def git_view(view: Callable[..., HttpResponseBase]) -> Callable[..., Any]:
 @require_GET
 @git_view
 def advertise(request: ForgeRequest) -> HttpResponse:
-    service = request.GET.get("service", "").removeprefix("git-")
-    if service not in ("upload-pack", "receive-pack"):
+    if request.GET.get("service") not in ("git-upload-pack", "git-receive-pack"):
         raise Refused(400, "Only git's smart protocol is served.")
+    service = request.GET["service"].removeprefix("git-")
     storage.create(request.repository.git)
     refs = protocol.advertise(request.repository.git, service, version_2=_speaks_2(request))
     return HttpResponse(refs, f"application/x-git-{service}-advertisement")

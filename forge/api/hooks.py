@@ -12,6 +12,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Schema
 
+from forge.api.github_events import GITHUB_EVENTS
 from forge.api.responses import Paging, no_content, respond, respond_with_page
 from forge.payloads import hooks as shapes
 from forge.repos.hooks import hook_place
@@ -58,6 +59,7 @@ def list_hooks(request: SignedInRequest, paging: Query[Paging]) -> HttpResponse:
 
 def create_hook(request: SignedInRequest, body: NewHook) -> HttpResponse:
     place, destination = _place(request), check_url(body.config.url)
+    endpoints.require_known_events(body.events, also=GITHUB_EVENTS)
     with unit_of_work(place.workspace):
         hook, secret = endpoints.create_endpoint(
             place,
@@ -81,11 +83,13 @@ def edit_hook(request: SignedInRequest, hook_id: int, body: HookChange) -> HttpR
     destination = check_change(body.config.url, shown) if body.config.url else None
     with _hook(request, hook_id) as hook:
         events = [*(hook.events if body.events is None else body.events), *body.add_events]
+        endpoints.require_known_events(events, also=[*GITHUB_EVENTS, *hook.events])
+        unwanted = {event.strip().lower() for event in body.remove_events}
         endpoints.update_endpoint(
             hook,
             actor=request.user,
             destination=destination,
-            events=[event for event in events if event not in body.remove_events],
+            events=[event for event in events if event.strip().lower() not in unwanted],
             active=body.active,
         )
         if body.config.secret:

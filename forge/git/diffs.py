@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
+from forge.git.history import Commit
 from forge.git.program import Git, as_text
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
@@ -42,11 +43,15 @@ class FileDiff:
     additions: int = 0
     deletions: int = 0
     binary: bool = False
-    lines: list[Line] | None = None  # None if it is too large to show.
+    hunks: list[bytes] | None = None  # As git prints them. None if they are too large to show.
 
     @property
     def patch(self) -> str | None:
-        return "\n".join(line.text for line in self.lines) if self.lines else None
+        return as_text(b"\n".join(self.hunks)) if self.hunks else None
+
+    @cached_property
+    def lines(self) -> list[Line] | None:
+        return None if self.hunks is None else _lines(b"\n".join(self.hunks))
 
     def hunk_up_to(self, side: str, number: int) -> str | None:
         """Return the part of the patch that ends at that line, if the diff has it."""
@@ -79,8 +84,14 @@ def diff(git: Git, old: str | None, new: str, paths: Sequence[str] = ()) -> Diff
         own, position = patches[position : position + patch_count], position + patch_count
         size = sum(patch.count(b"\n") for patch in own)
         if len(own) == patch_count and size <= min(budget, MOST_LINES_IN_A_FILE):
-            file.lines, budget = [line for patch in own for line in _lines(patch)], budget - size
+            parts = (patch.removesuffix(b"\n").partition(b"\n@@ ") for patch in own)
+            file.hunks, budget = [b"@@ " + hunks for _, _, hunks in parts if hunks], budget - size
     return result
+
+
+def of_commit(git: Git, commit: Commit) -> Diff:
+    """Against its first parent."""
+    return diff(git, next(iter(commit.parents), None), commit.sha)
 
 
 def file_diff(git: Git, old: str | None, new: str, path: str) -> FileDiff | None:

@@ -6,6 +6,7 @@ from datetime import datetime
 from django.db.models import Exists, OuterRef, QuerySet
 from django.shortcuts import get_object_or_404
 
+from forge.accounts.names import slug_of
 from forge.issues.models import Assignment, Comment, Issue, Label, Labeling
 from forge.repos.models import Repository
 
@@ -29,7 +30,7 @@ class IssueFilter:
         issues = repository.issues.select_related("author").prefetch_related("labels", "assignees")
         wanted = {
             "state": "" if self.state == "all" else self.state,
-            "author__slug": _name(self.creator),
+            "author__slug": slug_of(self.creator),
             "updated_at__gte": self.since,
             "title__icontains": self.q.strip(),
         }
@@ -39,7 +40,7 @@ class IssueFilter:
         for name in filter(str.strip, self.labels.split(",")[:MOST_LABELS_IN_A_FILTER]):
             labeled = Labeling.objects.filter(issue=OuterRef("pk"), label__slug=Label.slug_of(name))
             issues = issues.filter(Exists(labeled))
-        if assignee := _name(self.assignee):
+        if assignee := slug_of(self.assignee):
             assigned = Assignment.objects.filter(issue=OuterRef("pk"))
             if assignee not in ("*", "none"):
                 assigned = assigned.filter(user__slug=assignee)
@@ -65,7 +66,3 @@ def find_comment(repository: Repository, pk: int) -> Comment:
 
 def find_label(repository: Repository, name: str) -> Label:
     return get_object_or_404(repository.labels, slug=Label.slug_of(name))
-
-
-def _name(typed: str) -> str:
-    return typed.strip().removeprefix("@").lower()

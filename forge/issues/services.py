@@ -87,7 +87,9 @@ def _require_no_open_twin(issue: Issue) -> None:
     branches = ("pull__head_repository", "pull__head_ref", "pull__base_ref")
     same = Issue.objects.values(*branches).get(pk=issue.pk)
     if twin := Issue.objects.filter(repository=issue.repository, state="open", **same).first():
-        raise inputs.invalid("state", f"#{twin.number} is already open for that branch.")
+        raise inputs.invalid(
+            "state", f"#{twin.number} is already open for that branch.", "already_exists"
+        )
 
 
 def _next_number(repository: Repository) -> int:

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from forge import inputs, rows
 from forge.accounts.models import User
+from forge.accounts.names import slug_of
 from forge.issues import events
 from forge.issues.labels import create_label
 from forge.issues.models import Issue, Label
@@ -45,7 +46,7 @@ def set_labels(*, actor: User, issue: Issue, names: Sequence[str], mode: Mode = 
         events.IssueUnlabeled(issue_id=issue.pk, label_id=pk) for pk in removed
     ]
     happened += [events.IssueLabeled(issue_id=issue.pk, label_id=pk) for pk in added]
-    announce(actor, issue, happened)
+    publish_changes(actor, issue, happened)
 
 
 @transaction.atomic
@@ -58,7 +59,7 @@ def set_assignees(
         events.IssueUnassigned(issue_id=issue.pk, user_id=pk) for pk in removed
     ]
     happened += [events.IssueAssigned(issue_id=issue.pk, user_id=pk) for pk in added]
-    announce(actor, issue, happened)
+    publish_changes(actor, issue, happened)
 
 
 def change_people(
@@ -68,7 +69,7 @@ def change_people(
     _require_at_most(field, len(logins), MOST_PEOPLE)
     rows.lock(issue)
     owner = issue.repository.workspace
-    slugs = {inputs.line(field, login).removeprefix("@").lower() for login in logins}
+    slugs = {slug_of(inputs.line(field, login)) for login in logins}
     current = dict(people.values_list("slug", "pk"))  # Some may have left since.
     known = current | dict(members_of(owner).filter(slug__in=slugs).values_list("slug", "pk"))
     if mode != "remove" and (strangers := slugs - known.keys()):
@@ -105,7 +106,7 @@ def _require_at_most(field: str, count: int, limit: int) -> None:
         raise inputs.invalid(field, f"An issue takes at most {limit} {field}.")
 
 
-def announce(actor: User, issue: Issue, happened: list[Event]) -> None:
+def publish_changes(actor: User, issue: Issue, happened: list[Event]) -> None:
     if happened:
         rows.change(issue, updated_at=timezone.now())
         publish_many(happened, actor=actor, scope=issue.repository)

@@ -1,20 +1,15 @@
 """The entry point of `manage.py` and of `python -m forge`."""
 
 import os
-import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import django
-from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import call_command, execute_from_command_line
-from django.db import OperationalError, connections
+from django.core.management import execute_from_command_line
+from django.db import OperationalError
 
+from forge.local.database import database
 from forge.local.errors import CannotRun
-from forge.local.postgres import Cluster
-from forge.site.environment import variable
 
 # `up` starts the database itself, once it knows that its port is free.
 NEEDS_NO_DATABASE = {
@@ -45,20 +40,3 @@ def main() -> None:
         sys.exit(f"Cannot use {error.filename}: permission denied. Is DATA_DIR another user's?")
     except OperationalError as error:
         sys.exit(f"The database failed: {str(error).splitlines()[0]}")
-
-
-@contextmanager
-def database() -> Iterator[Cluster | None]:
-    """Have the private PostgreSQL running for the block, unless DATABASE_URL names another."""
-    if variable("DATABASE_URL"):
-        yield None
-        return
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    cluster = Cluster(settings.DATA_DIR / "postgres")
-    with cluster.running() as created:
-        try:
-            if created:
-                call_command("migrate", verbosity=0)
-            yield cluster
-        finally:
-            connections.close_all()

@@ -15,7 +15,7 @@ from forge.accounts.services import create_token
 from forge.local.demo_data import DemoData, create_demo_data, find_demo_data
 from forge.local.demo_push import push_demo_branch
 from forge.local.errors import CannotRun
-from forge.local.receiver import Receiver
+from forge.local.receiver import PATH, Receiver
 from notifications.models import Notification
 from notifications.sending import send_email
 from outbox.models import OutboxEvent, OutboxJob, State
@@ -33,14 +33,20 @@ class Demo:
         self.receiver = receiver
         self.is_first_run = not User.objects.exists()
         self.data = find_demo_data()
-        if self.data:  # The receiver has a new port and a new secret on each run.
-            destination = check_url(receiver.url)
-            with unit_of_work(self.data.repository.workspace):
-                update_endpoint(self.data.hook, destination=destination)
-                rotate_secret(self.data.hook, secret=receiver.secret, overlap=False)
+        if self.data and self.data.hook.url.endswith(PATH):  # Unless someone has taken it over.
+            self._point_at_receiver(self.data)
+
+    def _point_at_receiver(self, data: DemoData) -> None:
+        """It has a new port and a new secret on each run."""
+        destination = check_url(self.receiver.url)
+        with unit_of_work(data.repository.workspace):
+            update_endpoint(data.hook, destination=destination)
+            rotate_secret(data.hook, secret=self.receiver.secret, overlap=False)
 
     def play(self, while_waiting: Callable[[], None]) -> None:
         data = self.data = self.data or create_demo_data(self.receiver)
+        if data.hook.url != self.receiver.url:
+            raise CannotRun("The demo's webhook has been changed. Check with another DATA_DIR.")
         with _token_for(data.bot) as token:
             branch = push_demo_branch(f"{self.address}/{data.repository}.git", token)
         pull = self._post(

@@ -1,8 +1,6 @@
 """The demo's push, made with the real git client."""
 
-import re
 import secrets
-import shutil
 import subprocess
 import tempfile
 from base64 import b64encode
@@ -11,16 +9,9 @@ from pathlib import Path
 from forge.git.program import ENVIRONMENT
 from forge.local.errors import CannotRun
 
-OLDEST_GIT = (2, 38)  # For `merge-tree --write-tree`.
 README = (
     "# Hello\n\nA place to try the forge. Push to it, open an issue, or merge the pull request.\n"
 )
-
-
-def require_git() -> None:
-    banner = subprocess.check_output(["git", "--version"], text=True) if shutil.which("git") else ""
-    if tuple(map(int, re.findall(r"\d+", banner)[:2])) < OLDEST_GIT:
-        raise CannotRun("git {}.{} or later is not installed.".format(*OLDEST_GIT))
 
 
 def push_demo_branch(url: str, token: str) -> str:

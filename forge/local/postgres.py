@@ -163,6 +163,8 @@ class Cluster:
     def _socket_folder(self) -> str:
         if len(bytes(self.folder)) <= LONGEST_SOCKET_FOLDER and "," not in str(self.folder):
             return str(self.folder)
+        if not Path("/proc/self/fd").exists():
+            raise CannotRun(f"{self.folder} cannot hold a socket. Choose a shorter DATA_DIR.")
         # A socket's path holds about 100 bytes, so go through an open handle on its parent.
         return (
             f"/proc/{os.getpid()}/fd/{os.open(self.folder.parent, os.O_RDONLY)}/{self.folder.name}"

@@ -13,11 +13,13 @@ from webhooks.signing import new_secret
 
 MAX_BODY = 1024 * 1024
 
+PATH = "/demo-receiver"
+
 
 class Receiver(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/"
+        self.url = f"http://127.0.0.1:{self.server_port}{PATH}"
         self.network = f"127.0.0.1/32:{self.server_port}"
         self.secret = new_secret()
         self.last_comment_id: int | None = None

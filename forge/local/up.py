@@ -1,7 +1,10 @@
 """`manage.py up`: the database, the web server and the worker, until Ctrl-C."""
 
+import re
+import shutil
 import signal
 import socket
+import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,18 +13,19 @@ from django.conf import settings
 from django.core.management import call_command
 
 from forge.local.children import STOP_TIMEOUT, Child
-from forge.local.cli import database
+from forge.local.database import database
 from forge.local.demo import Demo
-from forge.local.demo_push import require_git
 from forge.local.errors import CannotRun
 from forge.local.locks import try_lock
 from forge.local.receiver import Receiver
 from forge.site.environment import variable
 
+OLDEST_GIT = (2, 38)  # For `merge-tree --write-tree`.
+
 
 def up(*, port: int, check: bool) -> None:
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        require_git()
+        _require_git()
         children_lock = stack.enter_context(_sole_use_of_data_dir())
         listener = stack.enter_context(_listen_on(port))
         cluster = stack.enter_context(database())
@@ -50,6 +54,12 @@ def up(*, port: int, check: bool) -> None:
             time.sleep(1)
     if check:
         raise CannotRun("The check was interrupted.")
+
+
+def _require_git() -> None:
+    banner = subprocess.check_output(["git", "--version"], text=True) if shutil.which("git") else ""
+    if tuple(map(int, re.findall(r"\d+", banner)[:2])) < OLDEST_GIT:
+        raise CannotRun("git {}.{} or later is not installed.".format(*OLDEST_GIT))
 
 
 def _start_children(stack: ExitStack, listener: socket.socket, lock: int) -> list[Child]:

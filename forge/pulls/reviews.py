@@ -8,7 +8,7 @@ from forge import inputs
 from forge.accounts.models import User
 from forge.accounts.names import mentioned_in
 from forge.git import history
-from forge.issues.triage import Mode, announce, change_people
+from forge.issues.triage import Mode, change_people, publish_changes
 from forge.pulls import events
 from forge.pulls.lookups import file_diff_of
 from forge.pulls.models import PullRequest, Review, ReviewComment
@@ -27,7 +27,7 @@ def request_reviews(*, actor: User, pull: PullRequest, logins: Sequence[str], mo
         events.ReviewRequestRemoved(issue_id=issue.pk, user_id=pk) for pk in removed
     ]
     happened += [events.ReviewRequested(issue_id=issue.pk, user_id=pk) for pk in added]
-    announce(actor, pull.issue, happened)
+    publish_changes(actor, pull.issue, happened)
 
 
 @transaction.atomic
@@ -57,7 +57,7 @@ def submit_review(
     event = events.PullReviewed(
         issue_id=pull.issue_id, review_id=review.pk, mentioned_ids=mentioned_in(review.body)
     )
-    announce(actor, pull.issue, [event])
+    publish_changes(actor, pull.issue, [event])
     pull.requested_reviewers.remove(actor)
     return review
 
@@ -94,7 +94,7 @@ def comment_on_line(
     event = events.PullReviewCommented(
         issue_id=pull.issue_id, review_comment_id=comment.pk, mentioned_ids=mentioned_in(body)
     )
-    announce(actor, pull.issue, [event])
+    publish_changes(actor, pull.issue, [event])
     return comment
 
 

@@ -1,7 +1,7 @@
 """Who may do what in a repository.
 
 Anyone may read a public one, and open issues and comment there. The members of its account may
-also read a private one, and write. The account's owners administer it.
+also read a private one, and write. Only the account's owners change its settings.
 
 Each `require_` also locks the repository until the commit, so that a transfer or a deletion can
 leave no row or event behind in the old workspace.
@@ -46,7 +46,7 @@ def require_author_or_writer(actor: User, author_id: int | None, repository: Rep
     (require_reader if author_id == actor.pk else require_writer)(actor, repository)
 
 
-def require_administrator(actor: User, repository: Repository) -> None:
+def require_repository_owner(actor: User, repository: Repository) -> None:
     """Waits for every writer, and brings the instance up to date."""
     role = role_in(actor, repository.workspace)
     if role is None and repository.private:

@@ -12,7 +12,7 @@ from forge.orgs.permissions import require_member
 from forge.repos import events
 from forge.repos.lookups import REPOSITORY_NAME, branch_tip, repository_anywhere
 from forge.repos.models import Repository
-from forge.repos.permissions import require_administrator, require_reader
+from forge.repos.permissions import require_reader, require_repository_owner
 from forge.repos.pushes import record_refs
 from notifications import scopes as notification_scopes
 from notifications.subscriptions import Topic, subscribe
@@ -55,7 +55,7 @@ def edit_repository(
     private: bool | None = None,
     default_branch: str = "",
 ) -> None:
-    require_administrator(actor, repository)
+    require_repository_owner(actor, repository)
     default_branch = inputs.line("default_branch", default_branch, required=False)
     if default_branch not in ("", repository.default_branch) and not branch_tip(
         repository, default_branch
@@ -117,7 +117,7 @@ def transfer_repository(
     """Call it outside any unit of work: it opens one over both workspaces."""
     old_owner = repository.workspace
     with unit_of_work(old_owner, owner):
-        require_administrator(actor, repository)
+        require_repository_owner(actor, repository)
         require_member(actor, owner)
         if owner.pk == old_owner.pk:
             raise inputs.invalid("new_owner", f"{owner} already owns it.")
@@ -139,7 +139,7 @@ def transfer_repository(
 
 @transaction.atomic
 def delete_repository(*, actor: User, repository: Repository) -> None:
-    require_administrator(actor, repository)
+    require_repository_owner(actor, repository)
     event = events.RepositoryDeleted(
         repository_id=repository.pk,
         name=repository.name,

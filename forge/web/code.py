@@ -96,7 +96,7 @@ def commits(request: ForgeRequest, ref: str) -> HttpResponse:
 def commit(request: ForgeRequest, ref: str) -> HttpResponse:
     git = request.repository.git
     [found] = history.commits(git, [find_commit(request.repository, ref)])
-    changes = diffs.diff(git, next(iter(found.parents), None), found.sha)
+    changes = diffs.of_commit(git, found)
     return render(request, "forge/commit.html", {"commit": found, "diff": changes})
 
 

@@ -13,7 +13,7 @@ from forge.issues.triage import set_assignees, set_labels
 from forge.orgs.permissions import members_of
 from forge.pulls.lookups import find_pull, is_mergeable
 from forge.repos.following import set_subscription, topic_of
-from forge.request import ForgeRequest, SignedInRequest
+from forge.request import ForgeRequest, SignedInRequest, may_edit
 from forge.web.pages import Form, confirmation, markdown_field, offer_only_if, one_page_of, page
 from notifications.inbox import mark_read
 from notifications.subscriptions import hears_of
@@ -100,10 +100,8 @@ def issue(request: ForgeRequest, number: int) -> HttpResponse:
             return _reply(user, issue, form.cleaned_data["body"], request.POST.get("state"))
     topic = topic_of(request.repository, issue.thread)
     mark_read(user, topic)
-    may_edit = request.is_member or issue.author_id == user.pk
-    return form.show(
-        "forge/issue.html", **context, may_edit=may_edit, subscribed=hears_of(user, topic)
-    )
+    context["may_edit"] = may_edit(request, issue.author_id)
+    return form.show("forge/issue.html", **context, subscribed=hears_of(user, topic))
 
 
 def _conversation(issue: Issue) -> dict[str, Any]:
@@ -133,7 +131,7 @@ def _reply(user: User, issue: Issue, body: str, state: str | None) -> HttpRespon
 @page("GET", "POST")
 def edit_issue(request: SignedInRequest, number: int) -> HttpResponse:
     issue = find_issue(request.repository, number)
-    offer_only_if(request.is_member or issue.author_id == request.user.pk)
+    offer_only_if(may_edit(request, issue.author_id))
     form = IssueForm(request, title=issue.title, body=issue.body)
     if form.is_valid():
         with form.showing_refusals():
@@ -167,7 +165,7 @@ def subscription(request: SignedInRequest, number: int) -> HttpResponse:
 @page("GET", "POST")
 def edit_comment(request: SignedInRequest, comment_id: int) -> HttpResponse:
     comment = find_comment(request.repository, comment_id)
-    offer_only_if(request.is_member or comment.author_id == request.user.pk)
+    offer_only_if(may_edit(request, comment.author_id))
     form = CommentForm(request, body=comment.body)
     if form.is_valid():
         with form.showing_refusals():
@@ -179,7 +177,7 @@ def edit_comment(request: SignedInRequest, comment_id: int) -> HttpResponse:
 @page("GET", "POST")
 def delete_comment(request: SignedInRequest, comment_id: int) -> HttpResponse:
     comment = find_comment(request.repository, comment_id)
-    offer_only_if(request.is_member or comment.author_id == request.user.pk)
+    offer_only_if(may_edit(request, comment.author_id))
     if request.method != "POST":
         return confirmation(request, "Delete this comment?", comment.body[:300], "Delete comment")
     comments.delete_comment(actor=request.user, comment=comment)

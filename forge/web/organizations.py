@@ -6,7 +6,7 @@ from forge.accounts.names import find_user
 from forge.errors import NotFound
 from forge.orgs import services
 from forge.orgs.models import Membership
-from forge.request import SignedInRequest
+from forge.request import SignedInRequest, require_insider
 from forge.web.pages import Form, offer_only_if, one_page_of, page
 
 
@@ -30,7 +30,7 @@ def new_organization(request: SignedInRequest) -> HttpResponse:
 
 @page("GET", "POST")
 def members(request: SignedInRequest) -> HttpResponse:
-    _require_insider(request)
+    require_insider(request)
     form = MemberForm(request)
     if form.is_valid():
         try:
@@ -51,7 +51,7 @@ def members(request: SignedInRequest) -> HttpResponse:
 
 @page("GET", "POST")
 def remove_member(request: SignedInRequest, username: str) -> HttpResponse:
-    _require_insider(request)
+    require_insider(request)
     user, form = find_user(username), Form(request)
     offer_only_if(request.is_owner or user == request.user)
     if form.is_valid():
@@ -62,12 +62,7 @@ def remove_member(request: SignedInRequest, username: str) -> HttpResponse:
             )
     return form.show(
         heading=f"Remove {user} from {request.account}?",
-        warning="They lose its private repositories, and hooks that they set up are disabled.",
+        warning="They lose its private repositories, and webhooks that they set up are disabled.",
         action="Remove member",
         dangerous=True,
     )
-
-
-def _require_insider(request: SignedInRequest) -> None:
-    if not (request.is_member and request.account.is_organization):
-        raise NotFound

@@ -39,7 +39,7 @@ class ReviewForm(Form):
     commit_id = forms.CharField(required=False, widget=forms.HiddenInput)
 
 
-class LineCommentForm(Form):
+class ReviewCommentForm(Form):
     body = markdown_field("Comment", required=True)
     path = forms.CharField(strip=False, widget=forms.HiddenInput)
     line = forms.IntegerField(widget=forms.HiddenInput)
@@ -101,7 +101,7 @@ def review(request: SignedInRequest, number: int) -> HttpResponse:
 def comment_on_line(request: SignedInRequest, number: int) -> HttpResponse:
     pull = find_pull(request.repository, number)
     place = {field: request.GET.get(field, "") for field in ("path", "line", "side", "commit_id")}
-    form = LineCommentForm(request, **place)
+    form = ReviewCommentForm(request, **place)
     if form.is_valid():
         with form.showing_refusals():
             comment = reviews.comment_on_line(actor=request.user, pull=pull, **form.cleaned_data)

@@ -16,7 +16,7 @@ from django.urls import URLPattern, re_path
 from outbox import operations
 from outbox.admin.base import OperatorAdmin
 from outbox.admin.filters import criteria_of
-from outbox.criteria import DISCARDABLE, RETRYABLE
+from outbox.criteria import DISCARDABLE, RETRYABLE, Criteria
 
 ELIGIBLE = {"retry": RETRYABLE, "discard": DISCARDABLE}
 NOTHING_TO_DO = {
@@ -73,6 +73,7 @@ class ActingAdmin(OperatorAdmin):
             title=f"{verb.title()} {self.opts.verbose_name_plural}",
             verb=verb,
             count=count,
+            is_unfiltered=ids is None and criteria_of(request) == Criteria(),
             count_text=f"more than {MOST_COUNTED:,}" if count > MOST_COUNTED else f"{count:,}",
             nothing_to_do=NOTHING_TO_DO[verb],
         )

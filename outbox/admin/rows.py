@@ -10,7 +10,6 @@ from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.dateparse import parse_datetime
-from django.utils.html import format_html
 from django.utils.text import capfirst
 
 from outbox.admin import filters
@@ -44,7 +43,9 @@ class RowAdmin(ActingAdmin):
 
     def condition(self, row: Row) -> str:
         view = view_of(row.state, running=row.worker_id is not None, failing=row.attempts > 0)
-        return format_html('<span class="outbox-state {}">{}</span>', view, view.replace("_", " "))
+        return render_to_string(
+            "admin/outbox/state.html", {"view": view, "words": view.replace("_", " ")}
+        )
 
     @admin.display(description="what")
     def summary(self, row: Row) -> str:

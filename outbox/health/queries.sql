@@ -37,7 +37,7 @@ FROM (SELECT lane FROM lanes LIMIT %(lanes)s) AS lanes, LATERAL (
     ORDER BY due_at LIMIT 1
 ) AS head
 WHERE split_part(lane, ' ', 1) <> ALL (%(paused_jobs)s::text[])
-  AND lane NOT IN (SELECT lane FROM outbox_throttle);
+  AND lane NOT IN (SELECT lane FROM outbox_throttle WHERE "interval" > 0);
 
 -- name: oldest_scheduled
 SELECT date_part('epoch', statement_timestamp() - due_at)
@@ -73,6 +73,3 @@ SELECT
 FROM outbox_tally
 WHERE minute > statement_timestamp() - make_interval(secs => %(seconds)s * %(bars)s)
 GROUP BY 1, 2;
-
--- name: consumers_for_replay
-(CASE state WHEN 'processed' THEN done ELSE consumers END - %s::text) || to_jsonb(%s::text);

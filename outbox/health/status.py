@@ -24,7 +24,7 @@ SHOWN = 10
 
 
 @dataclass
-class Cause:
+class FailureGroup:
     queue: str
     name: str
     cause: str
@@ -80,7 +80,7 @@ class Finding:
 class Status:
     database: str
     queues: dict[str, QueueStatus] = field(default_factory=dict)
-    causes: list[Cause] = field(default_factory=list)
+    causes: list[FailureGroup] = field(default_factory=list)
     workers: list[WorkerStatus] = field(default_factory=list)
     pauses: list[str] = field(default_factory=list)
     long_transactions: list[LongTransaction] = field(default_factory=list)
@@ -146,12 +146,12 @@ def _summarize(found: Survey) -> QueueStatus:
     return QueueStatus(counts, estimated, found.lag, loads)
 
 
-def _causes(noun: str, groups: list[Group]) -> list[Cause]:
-    causes: dict[tuple[str, str], Cause] = {}
+def _causes(noun: str, groups: list[Group]) -> list[FailureGroup]:
+    causes: dict[tuple[str, str], FailureGroup] = {}
     for group in groups:
         if group.cause and (group.failing or group.view == "set_aside"):
             example = group.example.removeprefix(group.cause).removeprefix(": ")
-            new = Cause(noun, group.name, group.cause, example)
+            new = FailureGroup(noun, group.name, group.cause, example)
             cause = causes.setdefault((group.name, group.cause), new)
             cause.set_aside += group.rows if group.view == "set_aside" else 0
             cause.retrying += group.rows if group.view != "set_aside" else 0

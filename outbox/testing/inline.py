@@ -19,12 +19,13 @@ from outbox.worker.job_loop import JobLoop
 from outbox.worker.job_threads import Flight, JobThreads, fly
 from outbox.worker.journal import Journal
 from outbox.worker.lease import Lease
-from outbox.worker.queue import Queue
+from outbox.worker.queue import PLANNER, Queue
 from outbox.worker.rows import Outcome
 from outbox.worker.selection import Selection
 from outbox.worker.upkeep_loop import UpkeepLoop
 from tenancy.commit import in_transaction, is_doomed
 from tenancy.context import current_database, use_database
+from tenancy.errors import TransactionAborted
 
 MOST_ROUNDS = 1000
 LEASE = 3600  # Long enough for a breakpoint in a consumer.
@@ -68,10 +69,18 @@ def _step_until_idle(crew: Crew) -> None:
     while UpkeepLoop(crew, loops).make_rows_ready():
         pass
     for _ in range(MOST_ROUNDS):
-        rests = [loop.step() for loop in loops]
+        rests = [_step(loop) for loop in loops]
         if all(rests) and not any(loop.waiting_suspect for loop in loops):
             return
     raise DrainFailed(f"There is still work after {MOST_ROUNDS:,} rounds. Does it make its own?")
+
+
+def _step(loop: ClaimingLoop) -> float:
+    """A batch ends with the planner tuned for the queue, and no commit here puts that back."""
+    rest, connection = loop.step(), connections[loop.crew.database]
+    if connection.in_atomic_block:
+        connection.connection.execute("; ".join(f"SET LOCAL {name} TO DEFAULT" for name in PLANNER))
+    return rest
 
 
 @contextmanager
@@ -110,12 +119,12 @@ class _Witness(Journal):
 class _Inline(JobThreads):
     def start(self, flights: list[Flight], in_flight: int) -> None:
         for flight in flights:
-            with self._sparing_the_tests_transaction():
+            with self._sparing_the_tests_transaction(flight):
                 copy_context().run(fly, flight, self._zone)
             self._land(flight)
 
     @contextmanager
-    def _sparing_the_tests_transaction(self) -> Iterator[None]:
+    def _sparing_the_tests_transaction(self, flight: Flight) -> Iterator[None]:
         """A job runs outside any transaction, so an error in its SQL should break nothing."""
         connection = connections[self._database]
         if not connection.in_atomic_block:
@@ -126,3 +135,8 @@ class _Inline(JobThreads):
         with savepoint:
             yield
             connection.needs_rollback = is_doomed(connection)
+            if connection.needs_rollback and not flight.error:
+                flight.error = TransactionAborted(
+                    "The job caught a database error, which in a TestCase undoes all that it "
+                    "wrote. Wrap the statement that may fail in transaction.atomic()."
+                )

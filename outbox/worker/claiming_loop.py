@@ -21,6 +21,8 @@ class ClaimingLoop(Loop):
         self.queue = queue
         self.ready = ready
         self.suspects = suspects
+        for rota in (*ready, suspects):
+            rota.exhaustive = crew.once
         # For --once: when the last step began that left nothing to do, and when work last ended.
         self.idle_since = 0.0
         self.worked_at = 0.0

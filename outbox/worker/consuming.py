@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +21,8 @@ from outbox.worker.plans import Plan
 from outbox.worker.queue import PLANNER, Queue, frozen_worker_guard
 from outbox.worker.rows import Row
 from tenancy.commit import is_doomed
-from tenancy.context import milliseconds
+from tenancy.commit_hooks import Hook, Origin, run_from, wrap_hooks
+from tenancy.context import current_workspaces, milliseconds
 from tenancy.errors import IsolationNotInForce, TransactionAborted
 from tenancy.relay import Relay, relay
 
@@ -152,7 +153,8 @@ class Consuming:
         hooks = len(connection.run_on_commit)
         context.run(consumer.function, argument)
         if len(connection.run_on_commit) > hooks:
-            _contain_hooks(connection.run_on_commit, hooks, step)
+            origin = Origin(connection.alias, current_workspaces(connection.alias))
+            wrap_hooks(connection, hooks, partial(_run_contained, step, origin))
 
         ended_at = monotonic()
         if ended_at - started_at > consumer.timeout:
@@ -185,17 +187,13 @@ class Consuming:
         return finished
 
 
-def _contain_hooks(hooks: list[Any], start: int, step: Step) -> None:
+def _run_contained(step: Step, origin: Origin, hook: Hook) -> None:
     """Django drops every later commit hook when one raises, and those are other tenants'."""
-
-    def run(hook: Callable[[], None]) -> None:
-        try:
-            hook()
-        except BaseException as error:
-            row = step.items[0].row
-            logger.error(
-                "event=%d workspace=%s consumer=%s error=%s in an on_commit hook",
-                *(row.id, row.workspace, step.consumer.name, type(error).__name__),
-            )
-
-    hooks[start:] = [(ids, partial(run, hook), robust) for ids, hook, robust in hooks[start:]]
+    try:
+        run_from(origin, hook)
+    except BaseException as error:
+        row = step.items[0].row
+        logger.error(
+            "event=%d workspace=%s consumer=%s error=%s in an on_commit hook",
+            *(row.id, row.workspace, step.consumer.name, type(error).__name__),
+        )

@@ -1,7 +1,7 @@
 """Claim a batch of events, and run their consumers."""
 
 from concurrent.futures import Future
-from contextlib import suppress
+from math import inf
 from time import monotonic
 
 from django.db import Error
@@ -25,6 +25,7 @@ LARGEST_BATCH = 2000
 BATCH_SECONDS = 0.25
 # Rows arrive whole, so large payloads get smaller batches.
 BATCH_BYTES = 8 * 1024 * 1024
+SCOUT_REST = 60.0  # After it has failed.
 
 
 class EventLoop(ClaimingLoop):
@@ -33,7 +34,7 @@ class EventLoop(ClaimingLoop):
         super().__init__(crew, queue, [Rota(queue, State.READY)], Rota(queue, State.SUSPECT))
         self.batch: Batch | None = None
         self._scout = Scout(crew.database)
-        self._scouting = scouting
+        self._scout_from = 0.0 if scouting else inf
         self._ahead: Future[list[Row]] | None = None
         self._size = FIRST_BATCH
         self._consuming_at = 0.0
@@ -75,13 +76,13 @@ class EventLoop(ClaimingLoop):
         found = bool(rows)
         while rows:
             started = monotonic()
-            if self._scouting and len(rows) >= LARGEST_BATCH / 2 and started < until:
+            if len(rows) >= LARGEST_BATCH / 2 and self._scout_from < started < until:
                 self._ahead = self._scout.submit(self._claim)
             self._consume(rows)
             self._resize(rows, monotonic() - started)
             if self.is_finished():
                 self._hand_back_ahead()
-            rows = self._take_ahead()
+            rows, self._ahead = self._claimed_ahead(), None
         return found
 
     def _claim(self) -> list[Row]:
@@ -89,12 +90,18 @@ class EventLoop(ClaimingLoop):
         with self.queue.transaction(synchronous_commit="off"):
             return self.ready[0].claim(self.crew.lease.worker_id, self._size)
 
-    def _take_ahead(self) -> list[Row]:
-        ahead, self._ahead = self._ahead, None
-        return ahead.result() if ahead else []
+    def _claimed_ahead(self) -> list[Row]:
+        try:
+            return self._ahead.result() if self._ahead else []
+        except (Error, OutcomeUnknown) as error:
+            self._ahead, self._scout_from = None, monotonic() + SCOUT_REST
+            if isinstance(error, OutcomeUnknown):
+                raise
+            return []  # Perhaps the server has no connection to spare, which is no outage.
 
     def _hand_back_ahead(self) -> None:
-        self.settle([self.queue.released(row) for row in self._take_ahead()])
+        self.settle([self.queue.released(row) for row in self._claimed_ahead()])
+        self._ahead = None
 
     def _consume(self, rows: list[Row]) -> None:
         self.idle_since = 0.0
@@ -123,8 +130,7 @@ class EventLoop(ClaimingLoop):
         """
         self.waiting_suspect = None
         self.crew.floor.give_back(self)
-        with suppress(Error, OutcomeUnknown):  # Then they are recovered with the rest.
-            self._hand_back_ahead()
+        self._hand_back_ahead()
         crashed = self._lost_connection_in_batch
         with self.queue.transaction(statement_timeout="0"):
             outcomes = self.queue.recover(

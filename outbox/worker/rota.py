@@ -6,13 +6,13 @@ from math import inf
 from time import monotonic
 
 from outbox.models import State
+from outbox.worker.bookmarks import Bookmarks
 from outbox.worker.queue import Queue
 from outbox.worker.rows import Row
 
 # A claim looks at as many lanes as it expects to fill its batch from, within these bounds.
 FEWEST_LANES, MOST_LANES = 100, 500
 LAST_CHARACTER = "\U0010ffff"  # Not printable, so it is in no name.
-RESCAN_EVERY = 1.0
 
 
 class Rota:
@@ -31,48 +31,61 @@ class Rota:
         self.throttled_for = inf  # Seconds until a rate limit lets the next row start.
         self._before = self._top
         self._rows_a_lane = inf
-        # Where each busy lane's last claim ended. Starting there skips the index entries of
-        # processed rows. A row that commits late lands behind it, so they are often forgotten.
-        self._floors: dict[str, float] = {}
-        self._rescan_at = 0.0
+        self._bookmarks = Bookmarks()
+        self._busy = False
+        # Rescan before giving an empty answer, whatever that costs.
+        self.exhaustive = False
 
     def claim(self, worker: int, limit: int) -> list[Row]:
-        """Lease up to `limit` rows. An empty answer means that no lane has one to give."""
+        """Lease up to `limit` rows. An empty answer means that no lane had one to give."""
         self.contended, self.throttled_for = False, inf
-        if monotonic() > self._rescan_at:
-            self._floors.clear()
-            self._rescan_at = monotonic() + RESCAN_EVERY
         while True:
-            thorough = self._before == self._top and not self._floors
-            if rows := self._finish_round(worker, limit):
+            is_whole_round = self._before == self._top
+            rescan = is_whole_round and self._wants_rescan()
+            if is_whole_round:
+                self._bookmarks.begin_round(rescan=rescan)
+            rows = self._finish_round(worker, limit)
+            self._busy = bool(rows)
+            if rows or rescan or (is_whole_round and not self._wants_rescan()):
                 return rows
-            if thorough:
-                return []
-            self._floors.clear()
+
+    def _wants_rescan(self) -> bool:
+        must = self.exhaustive and not self._busy
+        return must or self._bookmarks.rescan_is_due(busy=self._busy)
 
     def room_in(self, lanes: list[str], limit: int) -> dict[str, int]:
         """Return how many rows each lane may give, leaving out those that may give none."""
         return dict.fromkeys(lanes, limit)
 
     def _finish_round(self, worker: int, limit: int) -> list[Row]:
-        most_lanes = int(min(max(FEWEST_LANES, limit / self._rows_a_lane), MOST_LANES))
         while True:
-            params = {"before": self._before, "prefix": self.prefix, "limit": most_lanes}
-            lanes = [lane for (lane,) in self.queue.fetch("next_lanes", params, state=self.state)]
-            room = self.room_in(lanes, limit) if lanes else {}
-            served = list(room)[:limit]
-            if len(served) < len(room):
-                self._before = served[-1]
-            else:
-                self._before = lanes[-1] if len(lanes) == most_lanes else self._top
-            shares = {lane: min(room[lane], limit // len(served)) for lane in served}
+            started = monotonic()
+            shares = self._next_shares(limit)
             rows = self._take(worker, shares) if shares else []
+            self._bookmarks.spend(monotonic() - started, len(rows))
+            if self._before == self._top:
+                self._bookmarks.end_round()
             if rows or self._before == self._top:
                 return rows
 
+    def _next_shares(self, limit: int) -> dict[str, int]:
+        most = int(min(max(FEWEST_LANES, limit / self._rows_a_lane), MOST_LANES))
+        place = {"before": self._before, "prefix": self.prefix, "since": self._bookmarks.earliest()}
+        found = self.queue.fetch("next_lanes", place | {"limit": most}, state=self.state)
+        lanes = [lane for (lane,) in found]
+        room = self.room_in(lanes, limit) if lanes else {}
+        for lane in set(lanes).difference(room):
+            self._bookmarks.keep(lane)
+        served = list(room)[:limit]
+        if len(served) < len(room):
+            self._before = served[-1]
+        else:
+            self._before = lanes[-1] if len(lanes) == most else self._top
+        return {lane: min(room[lane], limit // len(served)) for lane in served}
+
     def _take(self, worker: int, shares: dict[str, int]) -> list[Row]:
         turns = [
-            {"lane": lane, "share": share, "floor": self._floors.pop(lane, 0)}
+            {"lane": lane, "share": share, "since": self._bookmarks.of(lane)}
             for lane, share in shares.items()
         ]
         params = {"worker": worker, "turns": json.dumps(turns)}
@@ -83,7 +96,6 @@ class Rota:
         self._rows_a_lane = 1.1 * len(rows) / len(shares) or inf
         taken = Counter([row.lane for row in rows])
         last_due = {row.lane: row.due for row in rows}
-        for lane, count in taken.items():
-            if count == shares[lane]:
-                self._floors[lane] = last_due[lane] - 1e-6
+        for lane, share in shares.items():
+            self._bookmarks.advance(lane, last_due.get(lane), has_more=taken[lane] == share)
         return rows

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.api import Api
 from tests.support.git import push_files
 
 
@@ -57,3 +58,10 @@ def test_binary_and_very_large_files_get_a_notice(team, get):
     ]:
         page = get(path).text
         assert (notice in page.partition("<main")[2], len(page) < 20_000) == (True, True), path
+
+
+def test_the_apis_patch_is_gits_own_to_the_byte(team):
+    sha = push_files(team.owner, team.repository, {"a.txt": f"one\r\n{'x' * 2000}"})
+    [file] = Api(team.owner).get(f"{team.repo_path}/commits/{sha}").json()["files"]
+    ending = "\\ No newline at end of file"
+    assert file["patch"] == f"@@ -0,0 +1,2 @@\n+one\r\n+{'x' * 2000}\n{ending}"

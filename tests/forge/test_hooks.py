@@ -160,3 +160,25 @@ def test_a_login_in_the_url_is_sent_as_typed(team, receiver, login, sent):
     drain()
     [ping] = receiver.received
     assert ping.headers["authorization"] == f"Basic {b64encode(sent).decode()}"
+
+
+def test_a_misspelt_event_is_refused_but_one_that_only_github_sends_is_not(team, receiver):
+    api, path, config = Api(team.owner), f"{team.repo_path}/hooks", {"url": receiver.url}
+    refused = api.post(path, config=config, events=["isues"])
+    assert (refused.status_code, "No event matches isues" in refused.text) == (422, True)
+    hook = api.post(path, config=config, events=["check_run", " Push"]).json()
+    assert api.patch(f"{path}/{hook['id']}", add_events=["pushes"]).status_code == 422
+    assert api.patch(f"{path}/{hook['id']}", remove_events=["PUSH"]).json()["events"] == [
+        "check_run"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("time", "status"), [("2020-01-01T00:00+23:00", 302), ("0001-01-01T00:00+23:00", 422)]
+)
+def test_a_time_with_an_outlandish_offset_breaks_no_form(team, receiver, client, time, status):
+    hook = Api(team.owner).post(f"{team.repo_path}/hooks", config={"url": receiver.url}).json()
+    client.force_login(team.owner)
+    recover = f"/{team.repository}/settings/hooks/{hook['id']}/recover/"
+    assert client.post(recover, {"since": time}).status_code == status
+    assert client.post("/notifications/read/", {"up_to": time}).status_code == 302

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.db.models.functions import Now
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from outbox import housekeeping
 from outbox.events import publish
 from outbox.models import OutboxEvent, OutboxJob, State
-from outbox.worker import chore_loop, rota
+from outbox.worker import bookmarks, chore_loop, rota
 from outbox.worker.lease import Lease
 from outbox.worker.queue import event_queue
 from outbox.worker.rota import Rota
@@ -70,6 +71,14 @@ def test_a_worker_that_was_taken_for_dead_can_claim_nothing():
     assert claim(10) == []
 
 
+def rows_read():
+    reads = """
+        SELECT pg_stat_get_xact_tuples_returned(oid)
+        FROM pg_class WHERE starts_with(relname::text, %s)
+    """
+    return sum(count for (count,) in sql(reads, ["outbox_event"]))
+
+
 @pytest.mark.parametrize("waiting_at_analyze", [0, 2000])
 def test_stale_statistics_cost_no_index(waiting_at_analyze):
     fill("a", waiting_at_analyze)
@@ -78,14 +87,6 @@ def test_stale_statistics_cost_no_index(waiting_at_analyze):
     fill("a", 20_000, "processed")
     fill("a", 20_000)
     claim = Claimer()
-    reads = """
-        SELECT pg_stat_get_xact_tuples_returned(oid)
-        FROM pg_class WHERE starts_with(relname::text, %s)
-    """
-
-    def rows_read():
-        return sum(count for (count,) in sql(reads, ["outbox_event"]))
-
     with queue.transaction():
         before = rows_read()
         rows = claim(100)
@@ -138,3 +139,25 @@ def test_retention_zero_deletes_on_success_only(settings):
     drain()
     assert (states(OutboxEvent), states(OutboxJob)) == ({"set_aside": 1}, {})
     assert (traces(), traces("job")) == ([0], [0])
+
+
+def test_under_an_old_snapshot_claims_skip_what_is_finished_until_a_rescan(cluster, monkeypatch):
+    monkeypatch.setattr(bookmarks, "REST_FACTOR", 10**9)
+    monkeypatch.setattr(bookmarks, "LATE", 0)
+    claim = Claimer()
+    with cluster.connect(connection.settings_dict["NAME"]) as old:
+        old.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM outbox_event")
+        fill("a", 3000)
+        while rows := claim(1000):
+            with queue.transaction():
+                queue.finish(rows, [])
+        fill("late", 1)
+        with maintenance("a test backdates a row"):
+            OutboxEvent.objects.filter(lane="late").update(due_at=Now() - timedelta(hours=1))
+        fill("a", 1)
+        with queue.transaction():
+            before = rows_read()
+            assert [row.lane for row in claim(10) + claim(10)] == ["a"]
+            assert rows_read() - before < 100
+        claim.rota.exhaustive = True
+        assert [row.lane for row in claim(10)] == ["late"]

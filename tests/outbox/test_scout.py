@@ -3,12 +3,13 @@
 from collections import Counter
 
 import pytest
-from django.db import OperationalError
+from django.db import OperationalError, connections
 
 from outbox import registry
 from outbox.consumers import batch_consumer
 from outbox.models import OutboxEvent
-from outbox.worker import event_loop
+from outbox.worker import event_loop, scout
+from outbox.worker.connections import own_connection
 from outbox.worker.crew import Crew
 from outbox.worker.lease import Lease
 from outbox.worker.selection import Selection
@@ -77,3 +78,14 @@ def test_a_lost_connection_casts_no_suspicion_on_the_batch_that_was_not_begun(lo
     loop.recover()
     rows = Counter((row.state, row.crashes, row.worker_id) for row in everywhere(OutboxEvent))
     assert rows == {("suspect", 1, None): 10, ("ready", 0, None): 30}
+
+
+def test_a_scout_that_cannot_connect_is_done_without(on_each_batch, monkeypatch):
+    def refuse(alias):
+        own_connection(alias)
+        connections[alias].settings_dict["NAME"] = "no_such_database"
+
+    monkeypatch.setattr(scout, "own_connection", refuse)
+    on_each_batch(lambda events: None)
+    drain()
+    assert states(OutboxEvent) == {"processed": 40}

@@ -15,10 +15,12 @@ from outbox import operations, registry
 from outbox.consumers import consumer
 from outbox.health import status as status_module
 from outbox.health import survey
+from outbox.jobs import job
 from outbox.models import OutboxEvent, OutboxJob, Pause, Worker
 from outbox.worker.lease import Lease
 from outbox.worker.selection import Selection
 from tests.lab.events import Poked
+from tests.lab.jobs import errand
 from tests.lab.models import Trace
 from tests.support.basics import everywhere
 from tests.support.databases import connected_as
@@ -250,3 +252,18 @@ def test_metrics_have_depth_lag_outcomes_and_durations_over_all_workers(client, 
     assert value("outbox_healthy") == 0
     rules = (ROOT / "deploy/prometheus-alerts.yml").read_text()
     assert set(re.findall(r"outbox_\w+", rules)) <= {sample.name for sample in samples}
+
+
+@pytest.mark.parametrize("option", ["--workspace", "--type", "--consumer", "--cause"])
+def test_a_blank_filter_is_refused_rather_than_taken_for_every_row(option):
+    with pytest.raises(CommandError, match="cannot be blank"):
+        call_command("outbox_retry", f"{option}= ")
+
+
+@pytest.mark.parametrize(("per_second", "is_lag"), [(None, True), (1, False)])
+def test_a_throttled_lane_lags_unless_it_has_a_rate_limit(per_second, is_lag):
+    limited = job(name="test.limited", lane_limit=1)(errand.function)
+    send_errand(job=limited)
+    limited.throttle("a", concurrency=16, per_second=per_second)
+    change_rows(OutboxJob, due_at=Now() - timedelta(hours=1))
+    assert (status_module.status("default").queues["job"].lag_seconds > 3000) == is_lag

@@ -1,18 +1,22 @@
 """Django's own tasks, on this queue."""
 
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from django.apps import apps
+from django.db.transaction import on_commit
 from django.utils import timezone
 
+from outbox.consumers import consumer
 from outbox.jobs import current_job
 from outbox.models import OutboxJob
 from outbox.testing import skip_backoff
 from tenancy.transaction import unit_of_work
 from tenancy.workspaces import DEFAULT_WORKSPACE
+from tests.lab.events import Poked
 from tests.support.basics import everywhere
-from tests.support.queue import drain, only, states
+from tests.support.queue import drain, only, poke, states
 
 tasks = pytest.importorskip("django.tasks", reason="It comes with Django 6.")
 calls = []
@@ -91,3 +95,14 @@ def test_an_argument_that_json_cannot_carry_is_refused():
     with pytest.raises(TypeError):
         note.enqueue(object())
     assert everywhere(OutboxJob) == []
+
+
+def test_one_that_is_enqueued_on_commit_keeps_its_workspace():
+    consumer(Poked, name="test.later")(lambda event: on_commit(partial(note.enqueue, "consumed")))
+    with unit_of_work("a", "b"), unit_of_work("a"):
+        on_commit(partial(note.enqueue, "saved"))
+    for workspace in "bc":
+        poke("", workspace=workspace)
+    drain()
+    found = sorted((workspace, word) for workspace, (word,), _ in calls)
+    assert found == [("a", "saved"), ("b", "consumed"), ("c", "consumed")]

@@ -1,6 +1,9 @@
 """What a host's own tests can do, with no real commit and no worker."""
 
+from contextlib import suppress
+
 import pytest
+from django.db import DatabaseError
 from django.test import TestCase
 
 from outbox import registry, testing
@@ -15,6 +18,7 @@ from tests.lab.events import Poked
 from tests.lab.jobs import errand
 from tests.lab.models import Trace
 from tests.support.api import Api
+from tests.support.basics import sql
 from tests.support.queue import fill, only, poke, send_errand, states, traces
 
 
@@ -40,6 +44,7 @@ class InAPlainTestCase(TestCase):
         poke("")
         testing.drain()
         assert not Worker.objects.exists()
+        assert sql("SHOW enable_seqscan") == [("on",)]
         with pytest.raises(NoUnitOfWork):
             Trace.objects.count()
         with unit_of_work("b"):
@@ -70,6 +75,18 @@ def test_a_failure_is_raised_with_its_traceback_and_the_test_can_go_on(outbox, s
     with pytest.raises(outbox.DrainFailed, match=r"(?s)workspace a.*acts\.py.*boom"):
         outbox.drain()
     assert only(OutboxEvent if send is poke else OutboxJob).attempts == 1
+
+
+def test_a_job_whose_writes_the_tests_transaction_cannot_keep_is_no_success(outbox):
+    @job(name="test.shrug")
+    def shrug():
+        with suppress(DatabaseError):
+            sql("SELECT 1 / 0")
+
+    with unit_of_work("a"):
+        shrug.enqueue()
+    with pytest.raises(outbox.DrainFailed, match="caught a database error"):
+        outbox.drain()
 
 
 def test_back_off_and_delays_hold_until_they_are_skipped(outbox):

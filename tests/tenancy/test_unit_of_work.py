@@ -218,3 +218,17 @@ def test_a_form_can_tell_that_a_parent_is_another_tenants(notes):
         Reply(org=notes[0].org, note=notes[0]).full_clean()
         with pytest.raises(ValidationError, match="another workspace"):
             Reply(org=notes[0].org, note=notes[1]).full_clean()
+
+
+@pytest.mark.parametrize("debug", [False, True])
+def test_copy_needs_a_unit_of_work_like_any_query(commits, settings, debug):
+    def copied():
+        with connection.cursor() as cursor, cursor.copy("COPY lab_note (id) TO STDOUT") as copy:
+            return [int(pk) for (pk,) in copy.rows()]
+
+    settings.DEBUG = debug
+    ours, _ = NoteFactory(), NoteFactory()
+    with pytest.raises(NoUnitOfWork):
+        copied()
+    with unit_of_work(ours.org):
+        assert copied() == [ours.pk]

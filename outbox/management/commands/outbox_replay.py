@@ -5,7 +5,7 @@ from django.core.management import BaseCommand
 
 from outbox import operations, registry
 from outbox.criteria import Criteria
-from outbox.management.arguments import add_filters, criteria_from
+from outbox.management.arguments import add_filters, criteria_from, word
 from outbox.models import OutboxEvent
 
 
@@ -14,7 +14,7 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_filters(parser)
-        parser.add_argument("consumer", type=str.strip)
+        parser.add_argument("consumer", type=word)
         parser.add_argument("--force", action="store_true", help="Also those that it has finished.")
 
     def handle(self, *args: Any, force: bool, dry_run: bool, **options: Any) -> None:

@@ -5,7 +5,7 @@ from django.core.management import BaseCommand, CommandError
 
 from outbox import operations
 from outbox.criteria import RETRYABLE
-from outbox.management.arguments import add_filters, criteria_from
+from outbox.management.arguments import add_filters, criteria_from, word
 from outbox.models import OutboxEvent, OutboxJob
 
 MODELS = {"events": OutboxEvent, "jobs": OutboxJob}
@@ -18,8 +18,8 @@ class Command(BaseCommand):
         add_filters(parser)
         parser.add_argument("queue", nargs="?", choices=list(MODELS), help="Default: both.")
         parser.add_argument("--state", default="", choices=["retrying", "set_aside"])
-        parser.add_argument("--consumer", default="", help="Only events that it has not finished.")
-        parser.add_argument("--cause", default="", help="As outbox_status quotes it.")
+        parser.add_argument("--consumer", type=word, help="Only events that it has not finished.")
+        parser.add_argument("--cause", type=word, help="As outbox_status quotes it.")
         parser.add_argument("--id", type=int, nargs="+", dest="ids", metavar="ID")
 
     def handle(self, *args: Any, queue: str | None, dry_run: bool, **options: Any) -> None:

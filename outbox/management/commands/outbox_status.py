@@ -3,7 +3,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
-from django.db import OperationalError
+from django.db import Error
 
 from outbox.criteria import MAX_LAG
 from outbox.health.status import status
@@ -30,7 +30,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, database: str, json: bool, max_lag: float, **options: Any) -> None:
         try:
             found = status(database, max_lag)
-        except OperationalError as error:
+        except Error as error:
             raise CommandError(f"The database failed: {first_line(error)}", returncode=2) from None
         self.stdout.write(as_json(found) if json else as_text(found))
         if not found.healthy:
