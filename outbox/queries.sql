@@ -48,6 +48,13 @@ WITH RECURSIVE lanes AS (
 )
 SELECT lane FROM lanes LIMIT %(limit)s;
 
+-- name: stragglers
+SELECT lane, date_part('epoch', min(due_at))
+FROM {table}
+WHERE state = '{state}' AND lane >= %(prefix)s AND lane < %(top)s AND worker_id IS NULL
+  AND due_at <= to_timestamp(%(newest)s)
+GROUP BY lane;
+
 -- name: claim
 -- ARRAY() runs its query exactly once, so no plan can exceed the limits. Locking the worker's own
 -- row stops a worker that has been declared dead from leasing rows that nobody would recover.

@@ -11,6 +11,9 @@ LATE = 2.0  # Seconds between a row's insert and its commit, for which no rescan
 WHILE_BUSY_EVERY = 1.0
 REST_FACTOR = 10  # Rescans take a tenth of the time at most,
 LONGEST_REST = 30.0  # until they take three seconds each.
+# Rescans that go lane by lane also clear dead entries for later ones. Once they take this long they
+# evidently cannot, and one pass in the table's order is quicker, until that too has little to read.
+SLOW, QUICK_AGAIN = 0.25, 0.02
 ROW_SECONDS = 20e-6  # What claiming a row costs anyway.
 
 
@@ -20,9 +23,10 @@ class Bookmarks:
     def __init__(self) -> None:
         self._unfinished: dict[str, float] = {}  # Lanes that had more than they gave.
         self._others = 0.0
-        self._newest = self._newest_before_round = 0.0
+        self.newest = self._newest_before_round = 0.0
         self._rescan_cost: float | None = None  # So far, if this round is a rescan.
         self._affordable_at = 0.0
+        self.rescans_are_slow = False
 
     def of(self, lane: str) -> float:
         return self._unfinished.get(lane, self._others)
@@ -34,7 +38,7 @@ class Bookmarks:
         self._unfinished[lane] = self.of(lane)
 
     def advance(self, lane: str, due: float | None, *, has_more: bool) -> None:
-        self._newest = max(self._newest, due or 0)
+        self.newest = max(self.newest, due or 0)
         if due and has_more:
             self._unfinished[lane] = due - 1e-6
         else:
@@ -44,7 +48,7 @@ class Bookmarks:
         return monotonic() >= self._affordable_at + (WHILE_BUSY_EVERY if busy else 0)
 
     def begin_round(self, *, rescan: bool) -> None:
-        self._newest_before_round = self._newest
+        self._newest_before_round = self.newest
         if rescan:
             self._unfinished, self._others, self._rescan_cost = {}, 0.0, 0.0
 
@@ -56,5 +60,17 @@ class Bookmarks:
         """Every lane has been looked at, so any that has no bookmark of its own has caught up."""
         self._others = max(0, self._newest_before_round - LATE)
         if self._rescan_cost is not None:
-            self._affordable_at = monotonic() + min(self._rescan_cost * REST_FACTOR, LONGEST_REST)
+            self._rest_after(self._rescan_cost, slow_from=SLOW)
             self._rescan_cost = None
+
+    def rewind(self, oldest: dict[str, float], seconds: float) -> None:
+        """Take the outcome of a pass over the table: each lane's oldest row that is still to do."""
+        self._unfinished |= {lane: min(due - 1e-6, self.of(lane)) for lane, due in oldest.items()}
+        self._rest_after(seconds, slow_from=QUICK_AGAIN)
+
+    def expect_stragglers(self) -> None:
+        self._affordable_at = 0.0
+
+    def _rest_after(self, seconds: float, *, slow_from: float) -> None:
+        self._affordable_at = monotonic() + min(seconds * REST_FACTOR, LONGEST_REST)
+        self.rescans_are_slow = seconds > slow_from

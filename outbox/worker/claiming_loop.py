@@ -56,7 +56,10 @@ class ClaimingLoop(Loop):
         self.awake.set()
 
     def expect_suspects(self) -> None:
+        """Rows have been recovered, and each has kept its old place."""
         self._suspects_due_at = 0.0
+        for rota in (*self.ready, self.suspects):
+            rota.bookmarks.expect_stragglers()
         self.awake.set()
 
     def suspects_are_due(self) -> bool:

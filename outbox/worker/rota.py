@@ -12,6 +12,7 @@ from outbox.worker.rows import Row
 
 # A claim looks at as many lanes as it expects to fill its batch from, within these bounds.
 FEWEST_LANES, MOST_LANES = 100, 500
+IN_TABLE_ORDER = {"enable_bitmapscan": "on", "enable_indexscan": "off"}
 LAST_CHARACTER = "\U0010ffff"  # Not printable, so it is in no name.
 
 
@@ -31,7 +32,7 @@ class Rota:
         self.throttled_for = inf  # Seconds until a rate limit lets the next row start.
         self._before = self._top
         self._rows_a_lane = inf
-        self._bookmarks = Bookmarks()
+        self.bookmarks = Bookmarks()
         self._busy = False
         # Rescan before giving an empty answer, whatever that costs.
         self.exhaustive = False
@@ -43,7 +44,10 @@ class Rota:
             is_whole_round = self._before == self._top
             rescan = is_whole_round and self._wants_rescan()
             if is_whole_round:
-                self._bookmarks.begin_round(rescan=rescan)
+                in_one_pass = rescan and self.bookmarks.rescans_are_slow
+                if in_one_pass:
+                    self._find_stragglers()
+                self.bookmarks.begin_round(rescan=rescan and not in_one_pass)
             rows = self._finish_round(worker, limit)
             self._busy = bool(rows)
             if rows or rescan or (is_whole_round and not self._wants_rescan()):
@@ -51,31 +55,38 @@ class Rota:
 
     def _wants_rescan(self) -> bool:
         must = self.exhaustive and not self._busy
-        return must or self._bookmarks.rescan_is_due(busy=self._busy)
+        return must or self.bookmarks.rescan_is_due(busy=self._busy)
 
     def room_in(self, lanes: list[str], limit: int) -> dict[str, int]:
         """Return how many rows each lane may give, leaving out those that may give none."""
         return dict.fromkeys(lanes, limit)
+
+    def _find_stragglers(self) -> None:
+        started = monotonic()
+        params = {"prefix": self.prefix, "top": self._top, "newest": self.bookmarks.newest}
+        with self.queue.transaction(**IN_TABLE_ORDER):
+            oldest = dict(self.queue.fetch("stragglers", params, state=self.state))
+        self.bookmarks.rewind(oldest, monotonic() - started)
 
     def _finish_round(self, worker: int, limit: int) -> list[Row]:
         while True:
             started = monotonic()
             shares = self._next_shares(limit)
             rows = self._take(worker, shares) if shares else []
-            self._bookmarks.spend(monotonic() - started, len(rows))
+            self.bookmarks.spend(monotonic() - started, len(rows))
             if self._before == self._top:
-                self._bookmarks.end_round()
+                self.bookmarks.end_round()
             if rows or self._before == self._top:
                 return rows
 
     def _next_shares(self, limit: int) -> dict[str, int]:
         most = int(min(max(FEWEST_LANES, limit / self._rows_a_lane), MOST_LANES))
-        place = {"before": self._before, "prefix": self.prefix, "since": self._bookmarks.earliest()}
+        place = {"before": self._before, "prefix": self.prefix, "since": self.bookmarks.earliest()}
         found = self.queue.fetch("next_lanes", place | {"limit": most}, state=self.state)
         lanes = [lane for (lane,) in found]
         room = self.room_in(lanes, limit) if lanes else {}
         for lane in set(lanes).difference(room):
-            self._bookmarks.keep(lane)
+            self.bookmarks.keep(lane)
         served = list(room)[:limit]
         if len(served) < len(room):
             self._before = served[-1]
@@ -85,7 +96,7 @@ class Rota:
 
     def _take(self, worker: int, shares: dict[str, int]) -> list[Row]:
         turns = [
-            {"lane": lane, "share": share, "since": self._bookmarks.of(lane)}
+            {"lane": lane, "share": share, "since": self.bookmarks.of(lane)}
             for lane, share in shares.items()
         ]
         params = {"worker": worker, "turns": json.dumps(turns)}
@@ -97,5 +108,5 @@ class Rota:
         taken = Counter([row.lane for row in rows])
         last_due = {row.lane: row.due for row in rows}
         for lane, share in shares.items():
-            self._bookmarks.advance(lane, last_due.get(lane), has_more=taken[lane] == share)
+            self.bookmarks.advance(lane, last_due.get(lane), has_more=taken[lane] == share)
         return rows

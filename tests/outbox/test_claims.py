@@ -141,7 +141,11 @@ def test_retention_zero_deletes_on_success_only(settings):
     assert (traces(), traces("job")) == ([0], [0])
 
 
-def test_under_an_old_snapshot_claims_skip_what_is_finished_until_a_rescan(cluster, monkeypatch):
+@pytest.mark.parametrize("slow_from", [0, 60], ids=["in one pass", "lane by lane"])
+def test_under_an_old_snapshot_claims_skip_what_is_finished_until_a_rescan(
+    cluster, monkeypatch, slow_from
+):
+    monkeypatch.setattr(bookmarks, "SLOW", slow_from - 1)
     monkeypatch.setattr(bookmarks, "REST_FACTOR", 10**9)
     monkeypatch.setattr(bookmarks, "LATE", 0)
     claim = Claimer()
