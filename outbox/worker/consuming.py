@@ -67,10 +67,12 @@ class Rollback(NamedTuple):
     step: Step | None  # The narrowest part of the work that is known to hold the cause.
 
 
-class Call(NamedTuple):
+@dataclass(slots=True)
+class Call:
     """The consumer that is running now. The supervisor reads this from its own thread."""
 
-    step: Step
+    consumer: Consumer
+    items: Sequence[Item]
     started_at: float
 
 
@@ -96,7 +98,9 @@ class Consuming:
             if isinstance(error, LeaseLost | IsolationNotInForce) or is_outage(error):
                 raise
             only_step = steps[0] if len(steps) == 1 else None
-            return Rollback(error, self.call.step if self.call else only_step)
+            return Rollback(
+                error, Step(call.consumer, call.items) if (call := self.call) else only_step
+            )
         finally:
             self.call = None
 
@@ -128,7 +132,7 @@ class Consuming:
         items = [item for item in step.items if not item.skipped]
         if consumer.batched and items:
             baton.hand_to(frozenset([item.row.workspace for item in items]))
-            self._call(Step(consumer, items), [item.envelope for item in items], None)
+            self._call(consumer, items, [item.envelope for item in items], None)
             return items
 
         workspace, until = None, monotonic() + SLICE
@@ -136,17 +140,19 @@ class Consuming:
             if item.row.workspace != workspace:
                 workspace = item.row.workspace
                 baton.hand_to(frozenset([workspace]))
-            ended_at = self._call(Step(consumer, (item,)), item.envelope, item.envelope)
+            ended_at = self._call(consumer, (item,), item.envelope, item.envelope)
             if ended_at > until:
                 for later in items[count:]:
                     later.skipped = True
                 return items[:count]
         return items
 
-    def _call(self, step: Step, argument: Any, event: Envelope[Any] | None) -> float:
-        connection, consumer = self.connection, step.consumer
+    def _call(
+        self, consumer: Consumer, items: Sequence[Item], argument: Any, event: Envelope[Any] | None
+    ) -> float:
+        connection = self.connection
         depth, started_at = len(connection.atomic_blocks), monotonic()
-        self.call = Call(step, started_at)
+        self.call = Call(consumer, items, started_at)
         # In a copy, so that a language or a time zone that it activates goes no further.
         context = copy_context()
         context.run(running_event.set, event)
@@ -154,14 +160,14 @@ class Consuming:
         context.run(consumer.function, argument)
         if len(connection.run_on_commit) > hooks:
             origin = Origin(connection.alias, current_workspaces(connection.alias))
-            wrap_hooks(connection, hooks, partial(_run_contained, step, origin))
+            wrap_hooks(connection, hooks, partial(_run_contained, self.call, origin))
 
         ended_at = monotonic()
         if ended_at - started_at > consumer.timeout:
             raise TimeoutError(f"It ran for longer than its timeout of {consumer.timeout:g} s.")
-        if connection.connection.closed:
-            connection.cursor()  # Raises the outage that the consumer swallowed.
         if is_doomed(connection) or len(connection.atomic_blocks) != depth:
+            if connection.connection.closed:
+                connection.cursor()  # Raises the outage that the consumer swallowed.
             raise TransactionAborted(
                 "The consumer swallowed a database error, or left a transaction open. Wrap a "
                 "statement that may fail in its own transaction.atomic()."
@@ -187,13 +193,13 @@ class Consuming:
         return finished
 
 
-def _run_contained(step: Step, origin: Origin, hook: Hook) -> None:
+def _run_contained(call: Call, origin: Origin, hook: Hook) -> None:
     """Django drops every later commit hook when one raises, and those are other tenants'."""
     try:
         run_from(origin, hook)
     except BaseException as error:
-        row = step.items[0].row
+        row = call.items[0].row
         logger.error(
             "event=%d workspace=%s consumer=%s error=%s in an on_commit hook",
-            *(row.id, row.workspace, step.consumer.name, type(error).__name__),
+            *(row.id, row.workspace, call.consumer.name, type(error).__name__),
         )

@@ -147,9 +147,9 @@ class EventLoop(ClaimingLoop):
 
     def stuck(self) -> list[Outcome]:
         call = self._current_call()
-        if call is None or monotonic() - call.started_at <= call.step.consumer.timeout + PATIENCE:
+        if call is None or monotonic() - call.started_at <= call.consumer.timeout + PATIENCE:
             return []
-        consumer, items = call.step
+        consumer, items = call.consumer, call.items
         if len(items) > 1:
             return [self.queue.released(item.row, crashed=True) for item in items]
         row, failure = items[0].row, timeout_failure(consumer.timeout, self, consumer.name)

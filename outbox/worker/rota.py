@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from itertools import starmap
 from math import inf
 from time import monotonic
 
@@ -101,7 +102,7 @@ class Rota:
         ]
         params = {"worker": worker, "turns": json.dumps(turns)}
         found = self.queue.fetch("claim", params, state=self.state, claimable=self.claimable)
-        rows = sorted([Row(*columns) for columns in found])
+        rows = sorted(starmap(Row, found))
 
         # A little over, so that the number of lanes shrinks again while they all give their share.
         self._rows_a_lane = 1.1 * len(rows) / len(shares) or inf
