@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from threading import Lock
+from time import sleep
 from typing import Generic, TypeVar
 
 from django.db import connections
@@ -13,6 +14,10 @@ from tenancy.transaction import unit_of_work
 
 A = TypeVar("A")
 R = TypeVar("R")
+
+# While calls come thick and fast, a batch waits this many seconds for more.
+# Most of a batch's cost is fixed.
+LINGER = 0.008
 
 
 class _Call(Generic[A, R]):
@@ -42,6 +47,7 @@ class in_batches(Generic[A, R]):
         self._lock = Lock()
         self._waiting: list[_Call[A, R]] = []
         self._running = False
+        self._was_shared = False
 
     def __call__(self, argument: A) -> R:
         if any(map(in_transaction, connections.all(initialized_only=True))):
@@ -63,8 +69,12 @@ class in_batches(Generic[A, R]):
         return call.result
 
     def _lead(self) -> None:
+        if self._was_shared:
+            with off_the_clock():
+                sleep(LINGER)
         with self._lock:
             batch, self._waiting = self._waiting, []
+        self._was_shared = len(batch) > 1
         self._run(batch)
         with self._lock:
             self._running = bool(self._waiting)
