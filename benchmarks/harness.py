@@ -16,7 +16,7 @@ from urllib.parse import quote
 from forge.local.postgres import NAME, Cluster
 
 ROOT = Path(__file__).resolve().parents[1]
-RUNS = int(os.environ.get("BENCH_RUNS", 3))
+RUNS = 3
 TIMEOUT = 900
 
 

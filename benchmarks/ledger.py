@@ -5,14 +5,16 @@ from benchmarks.harness import drain_rate, show
 
 CONTENDERS = [
     EVENTS.given(count=20_000),
+    EVENTS.given(count=20_000, batched=True),
     PGQUEUER.given(count=20_000),
     PROCRASTINATE.given(count=4000),
 ]
 
 
 def run(server):
-    ours, pgqueuer, procrastinate = server.compare(
+    ours, batched, pgqueuer, procrastinate = server.compare(
         [each.given(ledger=True, workspaces=1000) for each in CONTENDERS], drain_rate
     )
     show("Read a row, write a row", ours, "pgqueuer", pgqueuer)
     show("Read a row, write a row", ours, "procrastinate", procrastinate)
+    show("The same, rewritten as a batch consumer", batched, "pgqueuer, unchanged", pgqueuer)

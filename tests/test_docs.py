@@ -35,7 +35,9 @@ def test_every_link_leads_somewhere(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], anchor
+            assert anchor in [
+                re.sub("[`']", "", each).lower().replace(" ", "-") for each in headings
+            ], anchor
 
 
 def test_the_tutorials_code_is_the_examples():

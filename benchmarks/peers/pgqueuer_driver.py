@@ -17,7 +17,7 @@ if LEDGER:
 
     from benchmarks.project import handlers
 
-THREADS = driver.OPTIONS.get("threads", 4)  # For the ORM, which blocks.
+THREADS = 4  # For the ORM, which blocks.
 
 
 def fill():

@@ -16,7 +16,7 @@ from procrastinate.contrib.django import app
 from benchmarks.peers.requests_driver import deliver
 from benchmarks.project import handlers
 
-CONCURRENCY = driver.OPTIONS.get("concurrency", 50)
+CONCURRENCY = 50
 
 
 async def noop(a, b):

@@ -23,6 +23,14 @@ def book(number):
     driver.handled(number)
 
 
+def book_all(numbers):
+    accounts = Account.objects.in_bulk({workspace_of(number) for number in numbers})
+    pairs = [(accounts[workspace_of(number)], number) for number in numbers]
+    Entry.objects.bulk_create(Entry(workspace=a.workspace, amount=a.rate * n) for a, n in pairs)
+    for number in numbers:
+        driver.handled(number)
+
+
 def change(number):
     with connection.cursor() as cursor:
         cursor.execute("INSERT INTO project_entry (workspace, amount) VALUES (1, %s)", [number])

@@ -8,12 +8,12 @@ from github import Auth, BadCredentialsException, Github, GithubException, Unkno
 from forge.consumers.webhook_fanout import TRANSLATIONS
 from outbox import registry
 from outbox.models import OutboxEvent, OutboxJob
+from outbox.testing import skip_backoff
 from tests.factories import UserFactory
 from tests.forge.github_schemas import mismatches
 from tests.support.api import token_for
 from tests.support.basics import everywhere, wait_until
 from tests.support.git import Clone, remote
-from tests.support.queue import skip_backoff
 
 DECLARED = {
     event for event in registry.event_types.values() if event.__module__.startswith("forge")
