@@ -5,6 +5,7 @@ import re
 import pytest
 from django.core.mail import send_mail
 
+from benchmarks.chart import chart
 from forge.consumers.reference import event_reference
 from tests.factories import OrgFactory
 from tests.lab.models import Note, Org
@@ -26,6 +27,11 @@ def test_the_readmes_code_runs(commits, smtp):
 def test_the_event_reference_is_current():
     written = (ROOT / "docs/event-reference.md").read_text()
     assert written.strip() == event_reference(), "Run: manage.py event_reference"
+
+
+def test_the_chart_is_current():
+    written = (ROOT / "docs/performance.svg").read_text()
+    assert written == chart(), "Run: python -m benchmarks.chart"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
