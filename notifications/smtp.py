@@ -3,9 +3,12 @@
 from contextlib import suppress
 from smtplib import SMTPDataError, SMTPRecipientsRefused, SMTPServerDisconnected
 from time import monotonic
+from typing import Any
 
 from django.core.mail import EmailMessage, get_connection
 from django.core.mail.backends.base import BaseEmailBackend
+from django.core.signals import setting_changed
+from django.dispatch import receiver
 
 from outbox.errors import PermanentError
 from outbox.housekeeping import chore
@@ -71,3 +74,10 @@ def close_idle() -> bool:
     while backend := _take_idle():
         _close(backend)
     return False
+
+
+@receiver(setting_changed)
+def _forget_connections(setting: str, **details: Any) -> None:
+    """A test that changes the mail settings must not send through the last test's backend."""
+    if setting.startswith(("EMAIL_", "MAILERS")):
+        close_idle()

@@ -125,10 +125,15 @@ def test_it_refuses_to_run_inside_a_unit_of_work(outbox):
         outbox.drain()
 
 
-def test_mail_and_webhooks_go_out(outbox, receiver, mailoutbox):
+def test_mail_and_webhooks_go_out_by_the_settings_in_force(outbox, receiver, mailoutbox, request):
     team = Team()
     hook = {"config": {"url": receiver.url}, "events": ["issue_comment"]}
     Api(team.owner).post(f"{team.repo_path}/hooks", **hook)
     Api(team.member).post(team.comments_path, body="Hello")
     outbox.drain()
     assert ([mail.to for mail in mailoutbox], len(receiver.news)) == ([[team.owner.email]], 1)
+
+    smtp = request.getfixturevalue("smtp")
+    Api(team.member).post(team.comments_path, body="Again")
+    outbox.drain()
+    assert (len(mailoutbox), smtp.recipients) == (1, [team.owner.email])
