@@ -7,7 +7,9 @@ from django.db.models.functions import Now
 from forge.accounts.models import Try, User
 from outbox.models import OutboxJob
 from tests.factories import PASSWORD, UserFactory
+from tests.support.api import Api
 from tests.support.basics import everywhere
+from tests.support.git import push_files
 from tests.support.queue import drain
 
 pytestmark = pytest.mark.usefixtures("commits")
@@ -80,3 +82,13 @@ def test_a_member_may_leave(team, client):
     client.force_login(team.member)
     assert client.post(f"/organizations/{team.org}/members/{team.member}/remove").url == "/"
     assert client.get(f"/{team.repository}").status_code == 404
+
+
+def test_a_repositorys_files_go_even_if_its_owner_is_deleted_before_the_worker_runs(team, client):
+    push_files(team.owner, team.repository, {"README.md": "Secret"})
+    Api(team.owner).delete(team.repo_path)
+    client.force_login(UserFactory(admin=True))
+    deleted = client.post(f"/admin/orgs/organization/{team.org.pk}/delete/", {"post": "yes"})
+    assert (deleted.status_code, team.repository.git.path.exists()) == (302, True)
+    drain()
+    assert not team.repository.git.path.exists()

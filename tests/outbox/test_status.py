@@ -222,6 +222,8 @@ def test_two_replays_of_one_event_do_not_cancel_each_other():
 
 def test_metrics_are_closed_until_a_token_is_set(client, settings):
     assert client.get("/metrics", headers={"Authorization": "Bearer "}).status_code == 404
+    settings.OUTBOX_METRICS_TOKEN = None
+    assert client.get("/metrics", headers={"Authorization": "Bearer None"}).status_code == 404
     settings.OUTBOX_METRICS_TOKEN = "sesame"
     assert client.get("/metrics", headers={"Authorization": "Bearer guess"}).status_code == 401
 
