@@ -21,7 +21,7 @@ LINGER = 0.008
 
 
 class _Call(Generic[A, R]):
-    """A bare lock does the waiting, at a tenth of the cost of a Future."""
+    """A bare lock does the waiting, since a Future and an Event each build a Condition."""
 
     result: R
 

@@ -1,7 +1,7 @@
 """The worker's own loops, stepped by the caller, on the caller's connection."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
 from dataclasses import replace
 from functools import wraps
@@ -52,7 +52,8 @@ def drain(
     if in_transaction(connections[using]):
         raise RuntimeError("Call drain() after the unit of work: a worker sees only what commits.")
     journal, selection = _Witness(), Selection(only)
-    with use_database(using), override_settings(OUTBOX_LEASE=LEASE), _calling(2 if twice else 1):
+    calling = _calling_twice() if twice else nullcontext()
+    with use_database(using), override_settings(OUTBOX_LEASE=LEASE), calling:
         crew = Crew(using, selection, Lease(using, selection.handles), once=True, journal=journal)
         crew.lease.renew(listening=None)
         try:
@@ -84,12 +85,12 @@ def _step(loop: ClaimingLoop) -> float:
 
 
 @contextmanager
-def _calling(times: int) -> Iterator[None]:
+def _calling_twice() -> Iterator[None]:
     def repeated(function: Callable[..., None]) -> Callable[..., None]:
         @wraps(function)
         def repeat(*args: Any, **kwargs: Any) -> None:
-            for _ in range(times):
-                function(*args, **kwargs)
+            function(*args, **kwargs)
+            function(*args, **kwargs)
 
         return repeat
 
@@ -97,8 +98,8 @@ def _calling(times: int) -> Iterator[None]:
         return {n: replace(each, function=repeated(each.function)) for n, each in declared.items()}
 
     with (
-        patch.dict(registry.consumers, stand_ins(registry.consumers) if times > 1 else {}),
-        patch.dict(registry.jobs, stand_ins(registry.jobs) if times > 1 else {}),
+        patch.dict(registry.consumers, stand_ins(registry.consumers)),
+        patch.dict(registry.jobs, stand_ins(registry.jobs)),
     ):
         yield
 
