@@ -1,3 +1,4 @@
+import django
 from django.apps import AppConfig
 from django.conf import settings
 from django.db.models.signals import pre_migrate
@@ -13,7 +14,9 @@ class OutboxConfig(AppConfig):
 
         pre_migrate.connect(create_functions, sender=self)
         autodiscover_modules("events", "consumers", "jobs")
-        for alias, config in getattr(settings, "TASKS", {}).items():
+        # Before Django 6, a setting called TASKS is somebody else's.
+        backends = getattr(settings, "TASKS", {}) if django.VERSION >= (6,) else {}
+        for alias, config in backends.items():
             backend = import_string(config["BACKEND"])
             if hasattr(backend, "declare_jobs"):
                 backend(alias, config).declare_jobs()

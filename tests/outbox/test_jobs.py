@@ -4,7 +4,9 @@ from datetime import timedelta
 from io import StringIO
 from threading import Barrier
 
+import django
 import pytest
+from django.apps import apps
 from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 from django.utils import timezone, translation
@@ -346,3 +348,10 @@ def test_a_worker_limit_is_shared_fairly_and_spares_other_jobs():
 def test_a_worker_refuses_to_run_inside_a_transaction():
     with transaction.atomic(), pytest.raises(CommandError, match="cannot run in a transaction"):
         drain()
+
+
+@pytest.mark.skipif(django.VERSION >= (6,), reason="TASKS is Django's own setting there.")
+def test_a_hosts_own_setting_called_tasks_is_left_alone(settings):
+    settings.TASKS, declared = ["water the plants"], set(registry.jobs)
+    apps.get_app_config("outbox").ready()
+    assert set(registry.jobs) == declared
