@@ -8,7 +8,7 @@ from django.conf import settings
 from django.utils.module_loading import import_string
 
 from notifications.models import Message, Notification
-from tenancy.context import current_database
+from tenancy.transaction import current_database
 
 
 class Reader(NamedTuple):

@@ -40,6 +40,8 @@ class Subscription(models.Model):
     muted = models.BooleanField(default=False)  # For a scope: ignored, mentions included.
     changed_at = models.DateTimeField()
 
+    allows_default_workspace = True
+
     class Meta:
         default_permissions = ()
         constraints = [
@@ -70,6 +72,8 @@ class Notification(models.Model):
     state = models.TextField(choices=State.choices, db_default="unread")
     updated_at = models.DateTimeField()  # When the newest event happened, not when it arrived.
     read_at = models.DateTimeField(null=True)
+
+    allows_default_workspace = True
 
     class Meta:
         default_permissions = ()
@@ -115,6 +119,8 @@ class Message(models.Model):
     # While a job is telling many watchers: whom to leave out, and the last one that it told.
     not_for = models.JSONField(null=True)
     told_up_to = models.TextField(blank=True)
+
+    allows_default_workspace = True
 
     class Meta:
         default_permissions = ()

@@ -6,7 +6,7 @@ from typing import Any
 from django.db import connections
 from pydantic_core import to_json
 
-from tenancy.context import current_database
+from tenancy.transaction import current_database
 
 # Both take their locks in one order, and let only a later event change a row.
 

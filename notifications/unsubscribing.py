@@ -7,8 +7,7 @@ from django.core.signing import Signer
 
 from notifications.models import OWN_INBOX, Message, Notification
 from notifications.subscriptions import Topic, subscribe
-from tenancy.context import current_database, use_database
-from tenancy.transaction import unit_of_work
+from tenancy.transaction import current_database, unit_of_work, use_database
 
 
 def token_for(message: Message, user_id: str) -> str:

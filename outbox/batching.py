@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from django.db import connections
 
 from outbox.running import current_job, off_the_clock
-from tenancy.commit import in_transaction
+from tenancy._database.blocks import in_transaction
 from tenancy.errors import OutcomeUnknown
 from tenancy.transaction import unit_of_work
 

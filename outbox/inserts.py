@@ -1,6 +1,5 @@
 """Write events and jobs into the caller's transaction."""
 
-from contextlib import nullcontext
 from typing import Any, Literal
 
 from django.db import connections, router
@@ -9,11 +8,10 @@ from pydantic_core import to_json
 from outbox import wakeups
 from outbox.errors import NoTransaction
 from outbox.sql import query
-from tenancy.commit import in_transaction
-from tenancy.context import current_database, state_of
+from tenancy._database.blocks import context_of, in_transaction
+from tenancy._database.provisioning import require_owner
 from tenancy.errors import TenancyError
-from tenancy.logins import inspect_login
-from tenancy.transaction import unit_of_work
+from tenancy.transaction import current_database
 from tenancy.workspaces import DEFAULT_WORKSPACE, Keyed, key_of
 
 QueueName = Literal["events", "jobs"]
@@ -29,7 +27,7 @@ def destination(workspace: Keyed | None, using: str | None) -> tuple[str, str]:
             "a test case's own transaction does not count. If the change is on another database, "
             "pass using=."
         )
-    context = state_of(connection).context
+    context = context_of(connection)
     if context and context.capability:
         raise TenancyError("A capability cannot publish or enqueue. Open a unit of work.")
     allowed = context.workspaces if context else frozenset([DEFAULT_WORKSPACE])
@@ -49,12 +47,7 @@ def insert(queue: QueueName, rows: list[dict[str, Any]], using: str) -> list[int
     if not rows:
         return []
     connection = connections[using]
-    # Under plain atomic(), only a login that the policies bind needs the default workspace opened.
-    is_ready = state_of(connection).context or inspect_login(connection).exempt
-    with (
-        nullcontext() if is_ready else unit_of_work(DEFAULT_WORKSPACE, using=using),
-        connection.cursor() as cursor,
-    ):
+    with connection.cursor() as cursor:
         cursor.execute(f"SELECT outbox_insert_{queue}(%s)", [to_json(rows).decode()])
         ids = [row_id for (row_id,) in cursor.fetchall()]
     wakeups.send_after_commit(queue, connection)
@@ -67,5 +60,6 @@ def create_functions(using: str, **kwargs: Any) -> None:
     Ship a change to them with a migration, if only an empty one, so that deploys run `migrate`.
     """
     if connections[using].vendor == "postgresql" and router.allow_migrate(using, "outbox"):
+        require_owner(connections[using])
         with connections[using].cursor() as cursor:
             cursor.execute(query("create_functions"))

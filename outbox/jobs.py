@@ -17,7 +17,7 @@ from outbox.inserts import destination, insert
 from outbox.payloads import STRICT, Codec
 from outbox.retries import JOB_RETRIES, RetryPolicy, as_seconds
 from outbox.running import Run, current_job, running_event
-from tenancy.context import current_database
+from tenancy.transaction import current_database
 from tenancy.workspaces import Keyed, key_of
 
 __all__ = ["Cause", "Job", "PreparedJob", "Run", "current_job", "enqueue_many", "job"]

@@ -74,6 +74,8 @@ class QueueRow(models.Model):
     cause = models.TextField(db_default="")  # The last error without its message, to group by.
     errors = models.JSONField(db_default=EMPTY_LIST)
 
+    allows_default_workspace = True
+
     class Meta:
         abstract = True
 

@@ -3,18 +3,30 @@
 
 -- name: create_functions
 -- Planning an INSERT costs more than running it. A function keeps its plan, even behind a pooler.
+-- Under plain atomic() no workspace is open, so each opens the default one for its own insert.
 CREATE OR REPLACE FUNCTION outbox_insert_events(events json) RETURNS SETOF bigint
-LANGUAGE plpgsql AS $$ BEGIN RETURN QUERY
+LANGUAGE plpgsql AS $$
+DECLARE
+    is_bare boolean := coalesce(current_setting('app.workspace_ids', true), '') = '';
+BEGIN
+    IF is_bare THEN PERFORM set_config('app.workspace_ids', '{{__default__}}', true); END IF;
+    RETURN QUERY
     INSERT INTO outbox_event (workspace, lane, type, payload, actor_id, scope, consumers, due_at)
     SELECT workspace, workspace, type, payload::jsonb, actor_id, scope, consumers, clock_timestamp()
     FROM json_to_recordset(events) AS new (
         workspace text, type text, payload text, actor_id text, scope text, consumers jsonb
     )
     RETURNING id;
+    IF is_bare THEN PERFORM set_config('app.workspace_ids', '', true); END IF;
 END $$;
 
 CREATE OR REPLACE FUNCTION outbox_insert_jobs(jobs json) RETURNS SETOF bigint
-LANGUAGE plpgsql AS $$ BEGIN RETURN QUERY
+LANGUAGE plpgsql AS $$
+DECLARE
+    is_bare boolean := coalesce(current_setting('app.workspace_ids', true), '') = '';
+BEGIN
+    IF is_bare THEN PERFORM set_config('app.workspace_ids', '{{__default__}}', true); END IF;
+    RETURN QUERY
     INSERT INTO outbox_job (workspace, lane, name, payload, key, event_id, scope, state, due_at)
     SELECT
         workspace, lane, name, payload::jsonb, key, event_id, scope,
@@ -25,6 +37,7 @@ LANGUAGE plpgsql AS $$ BEGIN RETURN QUERY
         delay float8
     )
     RETURNING id;
+    IF is_bare THEN PERFORM set_config('app.workspace_ids', '', true); END IF;
 END $$;
 
 -- name: next_lanes

@@ -18,10 +18,9 @@ from django.utils.module_loading import import_string
 from outbox import registry
 from outbox.errors import PermanentError
 from outbox.jobs import current_job, job
-from tenancy.commit import in_transaction
-from tenancy.commit_hooks import hook_origin
-from tenancy.context import current_database, innermost
-from tenancy.transaction import unit_of_work
+from tenancy._database.blocks import in_transaction
+from tenancy._database.commit_hooks import hook_origin
+from tenancy.transaction import current_database, in_unit_of_work, unit_of_work
 
 
 class OutboxBackend(BaseTaskBackend):  # type: ignore[misc]
@@ -57,7 +56,7 @@ class OutboxBackend(BaseTaskBackend):  # type: ignore[misc]
 def _callers_transaction() -> AbstractContextManager[Any]:
     """Standard tasks are also enqueued from commit hooks, and with no transaction at all."""
     origin = hook_origin.get()
-    if origin and len(origin.workspaces) == 1 and not innermost():
+    if origin and len(origin.workspaces) == 1 and not in_unit_of_work():
         return unit_of_work(origin.workspaces, using=origin.database)
     using = current_database()
     return nullcontext() if in_transaction(connections[using]) else transaction.atomic(using)

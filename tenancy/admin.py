@@ -10,6 +10,8 @@ from django.template.response import SimpleTemplateResponse
 
 from tenancy.maintenance import maintenance
 
+__all__ = ["AllWorkspacesAdmin"]
+
 if TYPE_CHECKING:
     ModelAdmin = admin.ModelAdmin[Any]
 else:

@@ -1,5 +1,14 @@
 """What tenancy raises. None of these is a DatabaseError or an OSError, which callers retry."""
 
+__all__ = [
+    "IsolationNotInForce",
+    "NetworkInUnitOfWork",
+    "NoUnitOfWork",
+    "OutcomeUnknown",
+    "TenancyError",
+    "TransactionAborted",
+]
+
 
 class TenancyError(RuntimeError):
     """Code broke one of the rules that keep workspaces apart."""
@@ -14,11 +23,11 @@ class NetworkInUnitOfWork(TenancyError):
 
 
 class IsolationNotInForce(TenancyError):
-    """PostgreSQL would not apply the policies to this login."""
+    """PostgreSQL would not apply the policies to this login, or to this table or view."""
 
 
 class TransactionAborted(RuntimeError):
-    """The block ended normally, but an error inside it had already doomed its transaction."""
+    """The block ended normally, but its transaction could not be committed."""
 
 
 class OutcomeUnknown(Exception):

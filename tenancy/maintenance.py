@@ -1,18 +1,20 @@
 """The one way to work on every tenant at once."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 
 from django.core.exceptions import ValidationError
-from django.db import connections
+from django.db.backends.base.base import BaseDatabaseWrapper
 
-from tenancy.context import Context, current_database, enter, state_of
+from tenancy._database.blocks import Block, current_database
+from tenancy._database.context import Context
+from tenancy._database.logins import may_maintain
+from tenancy._registry import rules_of, tenant_tables
 from tenancy.errors import TenancyError
-from tenancy.logins import inspect_login
 from tenancy.policies import TenantPolicy, field_of
-from tenancy.registry import rules_of, tenant_tables
 from tenancy.workspaces import Keyed, key_of
+
+__all__ = ["erase_workspace", "maintenance"]
 
 logger = logging.getLogger(__name__)
 
@@ -22,22 +24,13 @@ NO_TIMEOUTS = {
 }
 
 
-@contextmanager
-def maintenance(reason: str, *, using: str | None = None) -> Iterator[None]:
+def maintenance(reason: str, *, using: str | None = None) -> Block:
     """Run the block in one transaction that sees every workspace, and log why.
 
-    It is for backfills and for deletions that cascade across tenants. It has no timeouts, and
-    needs the login that owns the tables.
+    It is for backfills and for deletions that cascade across tenants. It has no timeouts. It needs
+    the login that owns the tables, or one that `manage.py tenancy_login` has set up.
     """
-    connection = connections[using or current_database()]
-    outer = state_of(connection).context
-    if outer and outer.bound is not None:
-        raise TenancyError("maintenance() cannot widen a unit of work. Call it outside one.")
-    if not inspect_login(connection).exempt:
-        raise TenancyError("maintenance() needs the login that owns the tables.")
-    logger.warning("Working on all workspaces of %r: %s", connection.alias, reason)
-    with enter(Context(maintenance=True), connection.alias, NO_TIMEOUTS):
-        yield
+    return Block(using, partial(_context_for, reason), NO_TIMEOUTS)
 
 
 def erase_workspace(workspace: Keyed) -> None:
@@ -54,3 +47,15 @@ def erase_workspace(workspace: Keyed) -> None:
         except ValidationError:
             continue  # This table's tenants have another kind of key.
         model._base_manager.using(current_database()).filter(**{field: key}).delete()
+
+
+def _context_for(reason: str, connection: BaseDatabaseWrapper, outer: Context | None) -> Context:
+    if outer and outer.bound is not None:
+        raise TenancyError("maintenance() cannot widen a unit of work. Call it outside one.")
+    if not may_maintain(connection):
+        raise TenancyError(
+            "maintenance() needs the login that owns the tables, or one that `manage.py "
+            "tenancy_login` has set up."
+        )
+    logger.warning("Working on all workspaces of %r: %s", connection.alias, reason)
+    return Context(maintenance=True)

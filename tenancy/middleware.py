@@ -11,11 +11,13 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonRespons
 from django.template.loader import render_to_string
 from django.utils.module_loading import import_string
 
-from tenancy.commit import checked_atomic
-from tenancy.context import current_database
-from tenancy.errors import OutcomeUnknown
+from tenancy._database.blocks import Block, entered_blocks
+from tenancy._database.nesting import OUT_OF_ORDER
+from tenancy.errors import OutcomeUnknown, TransactionAborted
 from tenancy.transaction import unit_of_work
 from tenancy.workspaces import Keyed, keys_of
+
+__all__ = ["NO_TRANSACTION", "NoTransaction", "UnitOfWorkMiddleware", "no_unit_of_work"]
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +39,7 @@ MAY_HAVE_BEEN_SAVED = (
 
 
 def no_unit_of_work(view: View) -> View:
-    """Leave the view to open its own transactions: logins, streams, git."""
+    """Leave the view to open its own transactions: logins, git."""
     view.no_unit_of_work = True  # type: ignore[attr-defined]
     for alias in settings.DATABASES:
         transaction.non_atomic_requests(alias)(view)
@@ -64,6 +66,18 @@ class UnitOfWorkMiddleware:
         self.resolve: Resolver = import_string(settings.TENANCY_RESOLVER)
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        before = entered_blocks()
+        response = self._respond(request)
+        left_open = [block for block in entered_blocks() if block not in before]
+        # Other middleware would write in a transaction that is never committed.
+        if left_open and not response.streaming:
+            for block in reversed(left_open):
+                block.__exit__(TransactionAborted, None, None)
+            if response.status_code < 400:
+                raise TransactionAborted(OUT_OF_ORDER)
+        return response
+
+    def _respond(self, request: HttpRequest) -> HttpResponseBase:
         try:
             with ExitStack() as stack:
                 request._unit_of_work = stack  # type: ignore[attr-defined]
@@ -88,8 +102,8 @@ class UnitOfWorkMiddleware:
         if isinstance(answer, NoTransaction):
             return None
         keys = keys_of([] if answer is None else [answer])
-        using = getattr(request, "tenant_database", None) or current_database()
-        block = unit_of_work(keys, using=using) if keys else checked_atomic(using)
+        using = getattr(request, "tenant_database", None)
+        block = unit_of_work(keys, using=using) if keys else Block(using)
         request._unit_of_work.enter_context(block)  # type: ignore[attr-defined]
         return None
 

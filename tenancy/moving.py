@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from django.db.models import Model
 
+from tenancy._registry import rules_of, tenant_tables
 from tenancy.policies import SameWorkspace, TenantPolicy, field_of
-from tenancy.registry import rules_of, tenant_tables
 from tenancy.workspaces import Keyed, key_of
+
+__all__ = ["move"]
 
 
 def move(row: Model, target: Keyed) -> None:

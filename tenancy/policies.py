@@ -8,7 +8,10 @@ from django.core.exceptions import ValidationError
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.models import BaseConstraint, Field, Model
 
+from tenancy._database.statements import name_of_table
 from tenancy.workspaces import DEFAULT_WORKSPACE
+
+__all__ = ["CapabilityPolicy", "Command", "SameWorkspace", "TenantPolicy"]
 
 Command = Literal["SELECT", "INSERT", "UPDATE", "DELETE"]
 
@@ -155,7 +158,7 @@ class SameWorkspace(SchemaRule):
         theirs = [link.target_field.column, field_of(parent, self.parent_workspace).column]
         parent_table = parent._meta.db_table
         digest = sha256(" ".join([parent_table, *theirs]).encode()).hexdigest()
-        index = f"{parent_table[:40]}_{digest[:8]}_tenant"
+        index = f"{name_of_table(parent_table).relation[:40]}_{digest[:8]}_tenant"
         return f"""
             CREATE UNIQUE INDEX IF NOT EXISTS {quote(index)}
             ON {quote(parent_table)} ({", ".join(map(quote, theirs))});

@@ -4,8 +4,10 @@ from typing import Any
 
 from django.db.models import Model
 
-from tenancy.context import current_database
-from tenancy.registry import tenant_tables
+from tenancy._registry import tenant_tables
+from tenancy.transaction import current_database
+
+__all__ = ["UnitOfWorkRouter"]
 
 
 class UnitOfWorkRouter:

@@ -6,6 +6,8 @@ from uuid import UUID
 
 from django.db.models import Model
 
+__all__ = ["DEFAULT_WORKSPACE", "Keyed", "key_of", "keys_of"]
+
 Keyed: TypeAlias = Model | UUID | int | str
 
 DEFAULT_WORKSPACE = "__default__"

@@ -6,12 +6,16 @@ from django.db import connections
 from hypothesis import HealthCheck, Phase
 from hypothesis import settings as hypothesis_settings
 
+from forge.local.postgres import SERVING_LOGIN
 from notifications.smtp import close_idle
 from outbox import registry
+from tenancy._database.catalog import forget_catalogs
+from tenancy._database.serving_login import set_up_login
 from tests.factories import Team
 from tests.lab.acts import marks_folder
+from tests.support.basics import sql
 from tests.support.browser import Browser
-from tests.support.databases import connected_as, tcp_settings, throwaway_cluster
+from tests.support.databases import PASSWORD, connected_as, tcp_settings, throwaway_cluster
 from tests.support.processes import Processes
 from tests.support.proxy import CuttingProxy
 from tests.support.receiver import Receiver
@@ -44,6 +48,16 @@ def django_db_modify_db_settings(cluster):
 
 
 @pytest.fixture(scope="session")
+def django_db_setup(django_db_setup, django_db_blocker):
+    """Web servers and workers that the tests start use a login that owns nothing."""
+    with django_db_blocker.unblock():
+        for database in connections.all():
+            if database.settings_dict["NAME"].startswith("test_"):
+                set_up_login(database, SERVING_LOGIN)
+                sql(f"ALTER ROLE {SERVING_LOGIN} PASSWORD '{PASSWORD}'", using=database.alias)
+
+
+@pytest.fixture(scope="session")
 def django_db_keepdb():
     return True  # The whole cluster is thrown away.
 
@@ -64,6 +78,13 @@ def _forget_declarations():
     for each, contents in zip(registries, saved, strict=True):
         each.clear()
         each.update(contents)
+
+
+@pytest.fixture(autouse=True)
+def _forget_catalogs():
+    """A test's changes to the schema are rolled back, which the process would notice only later."""
+    yield
+    forget_catalogs()
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from forge.accounts.models import Account, User
 from forge.issues.models import Comment, Issue
 from forge.orgs.models import Membership, Organization
 from forge.repos.models import Repository
+from tenancy._registry import rules_of
 from tenancy.policies import TenantPolicy
-from tenancy.registry import rules_of
 from tenancy.transaction import unit_of_work
 from tests.lab.models import Note, Org
 

@@ -32,6 +32,7 @@ DATABASES = {alias: dict(_forge.DATABASES["default"]) for alias in ("default", "
 DATABASES["shard"]["NAME"] = "shard"
 DATABASE_ROUTERS = ["tenancy.routers.UnitOfWorkRouter"]
 OUTBOX_WORKSPACE_MODEL = None  # The lab names its workspaces as it likes.
+SILENCED_SYSTEM_CHECKS = ["tenancy.W007"]  # The lab and the forge each have a tenant model.
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 WHITENOISE_AUTOREFRESH = True
 

@@ -9,8 +9,8 @@ from django.core.exceptions import ValidationError
 from urllib3.exceptions import LocationParseError
 from urllib3.util import parse_url
 
-from tenancy.context import innermost
 from tenancy.errors import NetworkInUnitOfWork
+from tenancy.transaction import in_unit_of_work
 from webhooks.addresses import resolve
 
 MAX_URL_LENGTH = 2000
@@ -57,7 +57,7 @@ class Destination:
 
 def check_url(typed: str) -> Destination:
     """Raise ValidationError on a mistake. It asks DNS, so no unit of work may be open."""
-    if innermost():
+    if in_unit_of_work():
         raise NetworkInUnitOfWork("check_url() asks DNS. Call it before opening the unit of work.")
     typed = typed.strip()
     if mistake := _mistake_in(typed):

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from outbox.capabilities import WORK
 from outbox.housekeeping import chore, delete_older_than
-from tenancy.context import current_database
+from tenancy.transaction import current_database
 from webhooks.health import delay_after
 from webhooks.models import LOG_LIFETIME, Attempt, Delivery, Endpoint, Message
 from webhooks.sending import Sent

@@ -50,6 +50,8 @@ class Endpoint(models.Model):
     failed_at = models.DateTimeField(null=True)
     unsealable = models.BooleanField(default=False)
 
+    allows_default_workspace = True
+
     class Meta:
         default_permissions = ()
         indexes = [models.Index(name="webhooks_endpoint_scope", fields=["workspace", "scope"])]
@@ -87,6 +89,8 @@ class Message(models.Model):
     body = models.BinaryField()
     created_at = models.DateTimeField(db_default=Now(), db_index=True)
 
+    allows_default_workspace = True
+
     class Meta:
         default_permissions = ()
         constraints = [TenantPolicy(name="webhooks_message_tenant"), prunable("webhooks_message")]
@@ -114,6 +118,8 @@ class Delivery(models.Model):
     created_at = models.DateTimeField(db_default=Now())
     next_attempt_at = models.DateTimeField(null=True)
 
+    allows_default_workspace = True
+
     class Meta:
         verbose_name_plural = "deliveries"
         default_permissions = ["view"]
@@ -138,6 +144,8 @@ class Attempt(models.Model):
     reply = models.TextField(blank=True)  # Only its start.
     seconds = models.FloatField()
     created_at = models.DateTimeField(db_default=Now())
+
+    allows_default_workspace = True
 
     class Meta:
         default_permissions = ()

@@ -2,13 +2,14 @@
 
 import os
 import sys
+from contextlib import nullcontext
 
 import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 from django.db import OperationalError
 
-from forge.local.database import database
+from forge.local.database import as_owner, database
 from forge.local.errors import CannotRun
 
 # `up` starts the database itself, once it knows that its port is free.
@@ -21,6 +22,18 @@ NEEDS_NO_DATABASE = {
     "event_reference",
     "diffsettings",
 }
+# They change the schema, or work on the whole database.
+NEEDS_OWNER = {
+    "createcachetable",
+    "dbshell",
+    "dumpdata",
+    "flush",
+    "inspectdb",
+    "loaddata",
+    "migrate",
+    "remove_stale_contenttypes",
+    "tenancy_login",
+}
 
 
 def main() -> None:
@@ -32,7 +45,7 @@ def main() -> None:
         if asks_for_help or arguments[0] in NEEDS_NO_DATABASE:
             execute_from_command_line()
         else:
-            with database():
+            with database(), as_owner() if arguments[0] in NEEDS_OWNER else nullcontext():
                 execute_from_command_line()
     except (CannotRun, ImproperlyConfigured) as error:
         sys.exit(str(error))

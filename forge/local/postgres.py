@@ -10,7 +10,7 @@ import re
 import shutil
 import subprocess
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +21,8 @@ import psycopg
 from forge.local.errors import CannotRun
 from forge.local.locks import try_lock
 
-NAME = "forge"  # Of the login and of the database.
+NAME = "forge"  # Of the database, and of the superuser that owns it.
+SERVING_LOGIN = "forge_app"  # Owns nothing.
 OLDEST_VERSION = 14
 LONGEST_SOCKET_FOLDER = 85
 INSTALL_FOLDERS = [
@@ -42,23 +43,25 @@ class Cluster:
             "ENGINE": "django.db.backends.postgresql",
             "HOST": self._socket_folder,
             "PORT": self.settings["port"],
-            "USER": NAME,
+            "USER": SERVING_LOGIN,
             "NAME": NAME,
         }
 
     @contextmanager
-    def running(self) -> Iterator[bool]:
-        """Have the server up for the block, which is told whether the database is new.
+    def running(self, prepare: Callable[[], None] = lambda: None) -> Iterator[None]:
+        """Have the server up for the block.
 
-        Any number of processes may share it. The last to leave stops it.
+        Any number of processes may share it. They call `prepare` one at a time, and the last to
+        leave stops it.
         """
         with self._lock_file("users") as users:
             try:
                 with self._exclusively():
                     fcntl.flock(users, fcntl.LOCK_SH)
                     self.start()
-                    created = self._create_database()
-                yield created
+                    self._create_database()
+                    prepare()
+                yield
             finally:
                 with self._exclusively():
                     if try_lock(users):
@@ -108,12 +111,11 @@ class Cluster:
             return False
         return True
 
-    def _create_database(self) -> bool:
+    def _create_database(self) -> None:
         with self.connect() as connection:
-            if connection.execute("SELECT FROM pg_database WHERE datname = %s", [NAME]).rowcount:
-                return False
-            connection.execute(f"CREATE DATABASE {NAME}")
-            return True
+            existing = connection.execute("SELECT FROM pg_database WHERE datname = %s", [NAME])
+            if not existing.rowcount:
+                connection.execute(f"CREATE DATABASE {NAME}")
 
     def _initialize(self) -> None:
         """Build it beside its place, so that an interrupted run leaves nothing half made."""

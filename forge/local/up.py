@@ -10,10 +10,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from django.conf import settings
-from django.core.management import call_command
 
 from forge.local.children import STOP_TIMEOUT, Child
-from forge.local.database import database
+from forge.local.database import database, migrate
 from forge.local.demo import Demo
 from forge.local.errors import CannotRun
 from forge.local.locks import try_lock
@@ -31,7 +30,7 @@ def up(*, port: int, check: bool) -> None:
         cluster = stack.enter_context(database())
         for number in (signal.SIGINT, signal.SIGTERM):  # A shell's `&` leaves SIGINT ignored.
             signal.signal(number, signal.default_int_handler)
-        call_command("migrate", verbosity=0, skip_checks=False)
+        migrate()
 
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         receiver = stack.enter_context(Receiver())

@@ -12,7 +12,7 @@ from forge.repos.models import Repository
 from forge.repos.pushes import moving_refs
 from outbox.errors import RetryLater
 from outbox.jobs import job
-from tenancy.context import current_workspaces
+from tenancy.transaction import current_workspaces
 from tenancy.workspaces import DEFAULT_WORKSPACE
 
 

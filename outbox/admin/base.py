@@ -13,7 +13,7 @@ from django.urls import reverse
 from outbox.capabilities import OPERATE
 from outbox.health.status import outbox_databases
 from tenancy.admin import AllWorkspacesAdmin
-from tenancy.context import use_database
+from tenancy.transaction import use_database
 
 SESSION_KEY = "outbox_database"
 

@@ -13,7 +13,7 @@ from outbox.admin.base import OperatorAdmin
 from outbox.models import Pause, Worker
 from outbox.worker.selection import pause_for
 from outbox.workspace_names import key_for
-from tenancy.context import current_database
+from tenancy.transaction import current_database
 
 
 class PauseForm(forms.ModelForm):  # type: ignore[type-arg]

@@ -10,7 +10,7 @@ from outbox.events import Event
 from outbox.jobs import Job
 from outbox.models import OutboxEvent, OutboxJob, Throttle
 from outbox.testing.inline import DrainFailed, drain
-from tenancy.context import current_database
+from tenancy.transaction import current_database
 from tenancy.workspaces import Keyed, key_of
 
 __all__ = ["DrainFailed", "drain", "enqueued", "published", "skip_backoff"]

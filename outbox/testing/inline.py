@@ -23,9 +23,9 @@ from outbox.worker.queue import PLANNER, Queue
 from outbox.worker.rows import Outcome
 from outbox.worker.selection import Selection
 from outbox.worker.upkeep_loop import UpkeepLoop
-from tenancy.commit import in_transaction, is_doomed
-from tenancy.context import current_database, use_database
+from tenancy._database.blocks import in_transaction, is_doomed
 from tenancy.errors import TransactionAborted
+from tenancy.transaction import current_database, use_database
 
 MOST_ROUNDS = 1000
 LEASE = 3600  # Long enough for a breakpoint in a consumer.

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -20,11 +21,11 @@ from outbox.worker.journal import logger
 from outbox.worker.plans import Plan
 from outbox.worker.queue import PLANNER, Queue, frozen_worker_guard
 from outbox.worker.rows import Row
-from tenancy.commit import is_doomed
-from tenancy.commit_hooks import Hook, Origin, run_from, wrap_hooks
-from tenancy.context import current_workspaces, milliseconds
+from tenancy._database.blocks import Block, is_doomed
+from tenancy._database.commit_hooks import Hook, Origin, run_from, wrap_hooks
+from tenancy._database.context import Context, milliseconds
 from tenancy.errors import IsolationNotInForce, TransactionAborted
-from tenancy.relay import Relay, relay
+from tenancy.transaction import current_workspaces, unit_of_work
 
 # After this many seconds with one consumer, the rest of the batch goes back to its lanes.
 SLICE = 1.0
@@ -90,10 +91,10 @@ class Consuming:
         tuning = frozen_worker_guard() | {"statement_timeout": milliseconds(timeout)}
         progress = {item: item.done for item in idle}
         try:
-            with relay(workspaces, self.crew.database, tuning) as baton:
-                self._run_all(steps, baton, progress)
-                baton.hand_to_capability(WORK, PLANNER)
-                finished = self._record(progress)
+            with Block(self.crew.database, lambda *_: Context(workspaces), tuning):
+                self._run_all(steps, progress)
+                with WORK(tuning=PLANNER):
+                    finished = self._record(progress)
         except BaseException as error:
             if isinstance(error, LeaseLost | IsolationNotInForce) or is_outage(error):
                 raise
@@ -111,40 +112,34 @@ class Consuming:
         self.crew.journal.processed(self.queue, [item.row for item in finished])
         return None
 
-    def _run_all(self, steps: Sequence[Step], baton: Relay, progress: Progress) -> None:
-        try:
-            for step in steps:
-                name, started_at = step.consumer.name, monotonic()
-                if handled := self._run(step, baton):
-                    timing = (name, monotonic() - started_at, len(handled))
-                    self.crew.journal.tallies.time("event", [timing])
-                for item in handled:
-                    progress[item] = (*progress.get(item, item.done), name)
-        except BaseException:
-            if baton.was_gone_round():
-                self.call = None  # Not the event's fault. It will work in a batch of one workspace.
-            raise
+    def _run_all(self, steps: Sequence[Step], progress: Progress) -> None:
+        for step in steps:
+            name, started_at = step.consumer.name, monotonic()
+            if handled := self._run(step):
+                timing = (name, monotonic() - started_at, len(handled))
+                self.crew.journal.tallies.time("event", [timing])
+            for item in handled:
+                progress[item] = (*progress.get(item, item.done), name)
         self.call = None
 
-    def _run(self, step: Step, baton: Relay) -> list[Item]:
+    def _run(self, step: Step) -> list[Item]:
         """Return the items that the consumer handled."""
         consumer = step.consumer
         items = [item for item in step.items if not item.skipped]
         if consumer.batched and items:
-            baton.hand_to(frozenset([item.row.workspace for item in items]))
-            self._call(consumer, items, [item.envelope for item in items], None)
+            with unit_of_work(item.row.workspace for item in items):
+                self._call(consumer, items, [item.envelope for item in items], None)
             return items
 
-        workspace, until = None, monotonic() + SLICE
-        for count, item in enumerate(items, start=1):
-            if item.row.workspace != workspace:
-                workspace = item.row.workspace
-                baton.hand_to(frozenset([workspace]))
-            ended_at = self._call(consumer, (item,), item.envelope, item.envelope)
-            if ended_at > until:
-                for later in items[count:]:
-                    later.skipped = True
-                return items[:count]
+        count, until = 0, monotonic() + SLICE
+        for workspace, group in groupby(items, lambda item: item.row.workspace):
+            with unit_of_work(workspace):
+                for item in group:
+                    count += 1
+                    if self._call(consumer, (item,), item.envelope, item.envelope) > until:
+                        for later in items[count:]:
+                            later.skipped = True
+                        return items[:count]
         return items
 
     def _call(

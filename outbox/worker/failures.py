@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from django.db import Error, OperationalError
 
 from outbox.errors import PermanentError
-from tenancy.commit import sqlstate
+from tenancy._database.blocks import sqlstate
 from tenancy.errors import OutcomeUnknown
 
 MAX_MESSAGE = 1000

@@ -18,8 +18,8 @@ from outbox.jobs import Job
 from outbox.running import Run, running_job
 from outbox.worker.connections import Pool, discard_connections, own_connection
 from outbox.worker.rows import Row
-from tenancy.context import use_database
 from tenancy.errors import TransactionAborted
+from tenancy.transaction import use_database
 
 LIGHT = 0.005  # Seconds of processor time in one run.
 CONTENDED = 0.025  # About what two computing threads cause.

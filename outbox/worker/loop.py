@@ -8,8 +8,8 @@ from django.db import Error, connections
 from outbox.worker.connections import discard_connections, own_connection
 from outbox.worker.crew import Crew
 from outbox.worker.failures import is_conflict
-from tenancy.context import use_database
 from tenancy.errors import OutcomeUnknown
+from tenancy.transaction import use_database
 
 POLL = 1.0
 BREATHER = 0.02  # Between batches of background work.

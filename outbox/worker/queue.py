@@ -15,7 +15,7 @@ from outbox.models import State
 from outbox.retries import EVENT_RETRIES, JOB_RETRIES, RetryPolicy
 from outbox.worker.failures import CRASH
 from outbox.worker.rows import Outcome, Row, failed
-from tenancy.context import milliseconds
+from tenancy._database.context import milliseconds
 
 # A queue swings between empty and huge faster than its statistics do, so leave the planner only
 # the index. The policies inflate its estimates, which would also set off JIT on every claim.

@@ -33,8 +33,8 @@ from outbox.worker.listener import Listener
 from outbox.worker.loop import POLL, Loop
 from outbox.worker.selection import Selection
 from outbox.worker.upkeep_loop import UpkeepLoop
-from tenancy.context import use_database
 from tenancy.errors import IsolationNotInForce, OutcomeUnknown
+from tenancy.transaction import use_database
 
 DEFAULT_CONCURRENCY = 256
 DEFAULT_GRACE = 20.0

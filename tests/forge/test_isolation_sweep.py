@@ -7,9 +7,9 @@ from django.contrib import admin
 from django.db import IntegrityError, ProgrammingError
 from django.test import Client
 
+from tenancy._registry import rules_of, tenant_tables
 from tenancy.errors import NoUnitOfWork
 from tenancy.policies import SameWorkspace, TenantPolicy
-from tenancy.registry import rules_of, tenant_tables
 from tenancy.transaction import unit_of_work
 from tests.forge.world import PARAMETER, any_body, fill, populate, routes
 from tests.support.api import token_for

@@ -10,7 +10,7 @@ from forge.repos.models import Repository
 from outbox.consumers import consumer
 from outbox.models import OutboxEvent, OutboxJob
 from outbox.registry import event_types
-from tenancy.registry import tenant_tables
+from tenancy._registry import tenant_tables
 from tests.factories import MembershipFactory, RepositoryFactory
 from tests.forge.world import populate
 from tests.support.api import Api

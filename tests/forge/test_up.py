@@ -89,6 +89,10 @@ def test_up_shows_the_trip_survives_kill_9_and_stops_everything_on_ctrl_c(machin
         assert session.get(f"http://127.0.0.1:{port}/api/v3/user", headers=headers).ok
         assert session.get(f"http://127.0.0.1:{port}/static/admin/css/base.css").ok
 
+    with Cluster(machine.data / "postgres").connect() as admin:
+        logins = admin.execute("SELECT usename FROM pg_stat_activity WHERE datname = 'forge'")
+        assert set(logins) == {("forge_app",)}
+
     Cluster(machine.data / "postgres").stop("immediate")
     wait_until(lambda: machine.database_is_up)
     assert len(machine.processes()) > 3

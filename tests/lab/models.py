@@ -56,5 +56,7 @@ class Trace(models.Model):
     by = models.TextField()
     number = models.IntegerField()
 
+    allows_default_workspace = True
+
     class Meta:
         constraints = [TenantPolicy(name="trace_tenant")]

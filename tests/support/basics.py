@@ -4,6 +4,7 @@ import socket
 import time
 
 import pytest
+from django.core.checks import run_checks
 from django.db import connections
 
 from tenancy.maintenance import maintenance
@@ -41,6 +42,12 @@ def everywhere(queryset, using="default"):
     queryset = getattr(queryset, "objects", queryset).all()
     with maintenance("a test looks", using=using):
         return list(queryset if queryset.ordered else queryset.order_by("pk"))
+
+
+def database_problems(**options):
+    """Return the ids of what the system checks find, with the database open to them."""
+    problems = run_checks(databases=["default"], **options)
+    return sorted(each.id.removeprefix("tenancy.") for each in problems if not each.is_silenced())
 
 
 def sql(statement, params=None, using="default"):

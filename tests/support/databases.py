@@ -21,7 +21,8 @@ def throwaway_cluster(folder, **settings):
 
 
 def tcp_settings(cluster):
-    return {"HOST": "127.0.0.1", "PORT": cluster.settings["port"], "PASSWORD": PASSWORD}
+    port = cluster.settings["port"]
+    return {"HOST": "127.0.0.1", "PORT": port, "USER": NAME, "PASSWORD": PASSWORD}
 
 
 def url_of(config):

@@ -5,6 +5,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from forge.local.postgres import SERVING_LOGIN
 from tests.support.basics import free_port, require_program, wait_until
 
 CONFIG = """
@@ -31,7 +32,10 @@ def pgbouncer(database, pool_size):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         folder.chmod(0o755 if user else 0o700)
-        (folder / "users").write_text('"{USER}" "{PASSWORD}"\n'.format(**database))
+        users = [
+            f'"{login}" "{database["PASSWORD"]}"\n' for login in (database["USER"], SERVING_LOGIN)
+        ]
+        (folder / "users").write_text("".join(users))
         config = CONFIG.format(**database, listen_port=port, folder=folder, pool_size=pool_size)
         (folder / "pgbouncer.ini").write_text(config)
         command = [program, "--quiet", folder / "pgbouncer.ini"]

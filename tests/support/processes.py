@@ -12,6 +12,7 @@ from pathlib import Path
 from django.conf import settings
 from django.db import connections
 
+from forge.local.postgres import SERVING_LOGIN
 from tests.support.basics import wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -23,7 +24,10 @@ class Process:
     def __init__(self, arguments, log, overrides, env=None, fds=()):
         self.log_path = log
         given = {name: getattr(settings, name) for name in INHERITED} | {
-            "DATABASES": {alias: connections[alias].settings_dict for alias in connections},
+            "DATABASES": {
+                alias: connections[alias].settings_dict | {"USER": SERVING_LOGIN}
+                for alias in connections
+            },
             "OUTBOX_LEASE": LEASE,
             **overrides,
         }

@@ -4,10 +4,10 @@ import pytest
 from django.core.management import call_command
 from django.db import ProgrammingError, connection
 
+from tenancy._registry import capability_policies, tenant_tables
 from tenancy.capabilities import Capability
 from tenancy.errors import NoUnitOfWork, TenancyError
 from tenancy.policies import CapabilityPolicy
-from tenancy.registry import capability_policies, tenant_tables
 from tenancy.transaction import unit_of_work
 from tests.factories import NoteFactory
 from tests.lab.models import ROUTE_NOTE, Note, Reply

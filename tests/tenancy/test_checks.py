@@ -1,21 +1,18 @@
 import pytest
-from django.core.checks import run_checks
 from django.db import connection, connections, models
 from django.test.utils import isolate_apps
 
-from tenancy import checks, logins
+from tenancy._database.catalog import forget_catalogs
+from tenancy.checks.models import model_problems
+from tenancy.checks.settings import check_database_settings, check_middleware
 from tenancy.errors import IsolationNotInForce
 from tenancy.policies import SameWorkspace, TenantPolicy
 from tenancy.transaction import unit_of_work
-from tests.support.basics import unguarded_sql
+from tests.support.basics import database_problems, unguarded_sql
 
 
 def ids(problems):
     return sorted(problem.id.removeprefix("tenancy.") for problem in problems)
-
-
-def database_problems():
-    return ids(run_checks(databases=["default"]))
 
 
 @pytest.fixture
@@ -29,7 +26,7 @@ def declare():
 
     with isolate_apps("tests.lab") as registry:
         declare.problems = lambda: ids(
-            checks.model_problems(registry.get_models(include_auto_created=True))
+            model_problems(registry.get_models(include_auto_created=True))
         )
         yield declare
 
@@ -78,6 +75,27 @@ def test_a_tenant_key_that_is_not_the_tenants_primary_key(declare):
     assert declare.problems() == ["E004"]
 
 
+def test_a_policy_on_the_key_of_a_parent_rather_than_of_the_tenant(declare, parent):
+    key = models.ForeignKey(parent, models.CASCADE)
+    declare("Line", TenantPolicy(name="line", field="order"), order=key)
+    assert declare.problems() == ["E006"]
+
+
+def test_a_policy_may_name_a_tenant_model_that_has_a_policy_of_its_own(declare):
+    org = declare("Tenant", TenantPolicy(name="tenant", field="id"))
+    key = models.OneToOneField(org, models.CASCADE, primary_key=True)
+    profile = declare("Profile", TenantPolicy(name="profile"), workspace=key)
+    declare("Row", TenantPolicy(name="row"), workspace=models.ForeignKey(profile, models.CASCADE))
+    assert declare.problems() == []
+
+
+def test_two_tenant_models_whose_ids_overlap(declare):
+    for name in ("Team", "Person"):
+        key = models.ForeignKey(declare(name), models.CASCADE)
+        declare(f"Of{name}", TenantPolicy(name=name), workspace=key)
+    assert declare.problems() == ["W007"]
+
+
 @pytest.mark.parametrize(
     ("rules", "attributes", "expected"),
     [
@@ -95,24 +113,24 @@ def test_a_foreign_key_that_could_cross(declare, parent, rules, attributes, expe
 def test_missing_or_misplaced_middleware(settings):
     *others, ours = settings.MIDDLEWARE
     settings.MIDDLEWARE = [ours, *others]
-    assert ids(checks.check_middleware()) == ["E012"]
+    assert ids(check_middleware()) == ["E012"]
     settings.MIDDLEWARE = others
-    assert ids(checks.check_middleware()) == ["E010"]
+    assert ids(check_middleware()) == ["E010"]
     del settings.TENANCY_RESOLVER
-    assert ids(checks.check_middleware()) == []
+    assert ids(check_middleware()) == []
     settings.MIDDLEWARE = [*others, ours]
-    assert ids(checks.check_middleware()) == ["E011"]
+    assert ids(check_middleware()) == ["E011"]
 
 
 @pytest.mark.parametrize("options", [{"assume_role": "x"}, {"options": "-c app.workspace_ids={1}"}])
 def test_session_wide_context(monkeypatch, options):
     monkeypatch.setitem(connection.settings_dict, "OPTIONS", options)
-    assert ids(checks.check_database_settings()) == ["E021"]
+    assert ids(check_database_settings()) == ["E021"]
 
 
 def test_another_kind_of_database(monkeypatch):
     monkeypatch.setattr(connections["shard"], "vendor", "sqlite")
-    assert ids(checks.check_database_settings()) == ["E020"]
+    assert ids(check_database_settings()) == ["E020"]
 
 
 def test_an_old_postgresql(db, monkeypatch):
@@ -126,18 +144,16 @@ def test_an_old_postgresql(db, monkeypatch):
         ("ALTER TABLE lab_note DISABLE ROW LEVEL SECURITY", "E032"),
         ("DROP POLICY note_tenant ON lab_note", "E033"),
         ("CREATE POLICY wide_open ON lab_note USING (true)", "E033"),
-        ("CREATE VIEW all_notes AS TABLE lab_note", "E035"),
-        ("CREATE VIEW notes WITH (security_invoker = true) AS TABLE lab_note", "E036"),
+        ("CREATE VIEW all_notes AS TABLE lab_note", "W035"),
     ],
 )
-def test_policies_that_are_not_in_force(db, monkeypatch, tampering, expected):
-    monkeypatch.setattr(logins, "_logins", {})
+def test_policies_that_are_not_in_force(db, tampering, expected):
     unguarded_sql(tampering)
     assert database_problems() == [expected]
 
 
-def test_a_process_refuses_to_serve_a_table_whose_security_is_off(db, monkeypatch):
-    monkeypatch.setattr(logins, "_logins", {})
+def test_a_process_refuses_to_serve_a_table_whose_security_is_off(db):
     unguarded_sql("ALTER TABLE lab_note DISABLE ROW LEVEL SECURITY")
+    forget_catalogs()
     with pytest.raises(IsolationNotInForce, match="off on lab_note"), unit_of_work("a"):
         pass

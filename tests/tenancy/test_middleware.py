@@ -11,11 +11,15 @@ from django.urls import path
 
 from tenancy.errors import NoUnitOfWork
 from tenancy.middleware import no_unit_of_work
+from tenancy.streaming import TenantStreamingResponse
+from tenancy.transaction import unit_of_work
 from tests.factories import NoteFactory
 from tests.lab.models import Note, Org
 from tests.support.basics import everywhere, sql
 
 pytestmark = pytest.mark.urls(__name__)
+
+HALF_READ = []
 
 
 def resolve(request):
@@ -47,6 +51,25 @@ def stream(request, org):
     return StreamingHttpResponse(Note.objects.values_list("text", flat=True).iterator())
 
 
+def export(request, org):
+    def lines():
+        for note in Note.objects.iterator():
+            yield f"{note.text},{note.reply_set.count()}\n"
+
+    return TenantStreamingResponse(lines(), content_type="text/csv")
+
+
+def notes_of(org):
+    with unit_of_work(org):
+        yield from Note.objects.all()
+
+
+def half_read(request, org, ending):
+    HALF_READ.append(notes_of(org))
+    next(HALF_READ[-1])
+    return write(request, org, ending)
+
+
 def write_global_row(request):
     Org.objects.create(name="new")
     return HttpResponse(status=400)
@@ -57,6 +80,9 @@ urlpatterns = [
     path("<int:org>/async/<ending>", write_asynchronously),
     path("<int:org>/lazy", lazy),
     path("<int:org>/stream", stream),
+    path("<int:org>/export", export),
+    path("<int:org>/half-read/<ending>", half_read),
+    path("<int:org>/opted-out/<ending>", no_unit_of_work(lambda *a, **kw: half_read(*a, **kw))),
     path("in-transaction", no_unit_of_work(lambda _: HttpResponse(connection.in_atomic_block))),
     path("global", write_global_row),
     path("opted-out", no_unit_of_work(lambda request: write_global_row(request))),
@@ -108,6 +134,48 @@ def test_async_views_and_lazy_templates_see_only_the_workspace(note, get):
 def test_a_stream_is_outside_the_unit_of_work(note, client):
     with pytest.raises(NoUnitOfWork):
         list(client.get(f"/{note.org_id}/stream").streaming_content)
+
+
+def test_a_tenant_stream_reads_in_the_views_workspace(note, client):
+    response = client.get(f"/{note.org_id}/export")
+    assert not connection.in_atomic_block
+    assert response.getvalue() == f"{note.text},0\n".encode()
+    assert not connection.in_atomic_block
+
+
+def test_a_tenant_stream_whose_client_leaves_ends_its_unit_of_work(note, client):
+    response = client.get(f"/{note.org_id}/export")
+    next(iter(response))
+    response.close()
+    with pytest.raises(NoUnitOfWork):
+        Note.objects.count()
+
+
+def test_a_tenant_stream_is_sent_as_it_is_read_under_asgi(note):
+    read = []
+
+    def pieces():
+        for _ in range(3):
+            read.append(Note.objects.get())
+            yield b"x" * 100_000
+
+    async def send(response):
+        return [len(read) async for _ in response]
+
+    with unit_of_work(note.org):
+        response = TenantStreamingResponse(pieces())
+    assert async_to_sync(send)(response) == [1, 2, 3]
+    assert read == [note] * 3
+
+
+@pytest.mark.parametrize("ending", ["raise", "200"])
+@pytest.mark.parametrize("view", ["half-read", "opted-out"])
+def test_a_generator_that_outlives_its_request_harms_no_later_one(note, get, view, ending):
+    assert get(f"/{note.org_id}/{view}/{ending}").status_code == 500
+    for _ in range(2):
+        assert get(f"/{note.org_id}/lazy").text == note.text
+        HALF_READ.clear()
+    assert new_notes() == 0
 
 
 @pytest.mark.parametrize(("url", "kept"), [("/global", 0), ("/opted-out", 1)])

@@ -3,7 +3,6 @@
 import psycopg
 import pytest
 import requests
-from django.core.checks import run_checks
 from django.db import DatabaseError, connection
 
 from outbox.models import OutboxJob, Worker
@@ -13,7 +12,7 @@ from tenancy.transaction import unit_of_work
 from tests.factories import NoteFactory
 from tests.lab.models import ROUTE_NOTE, Note
 from tests.support.api import token_for
-from tests.support.basics import sql, wait_until
+from tests.support.basics import database_problems, sql, wait_until
 from tests.support.databases import connected_as, url_of
 from tests.support.pgbouncer import pgbouncer
 from tests.support.queue import all_processed, drain, poke, send_errand, traces
@@ -110,6 +109,6 @@ def test_a_listen_url_that_is_itself_pooled_is_found_out(direct_url, processes):
     "leaky", [{"DISABLE_SERVER_SIDE_CURSORS": False}, {"OPTIONS": {"prepare_threshold": 50}}]
 )
 def test_a_check_catches_settings_that_leak_through_it(direct_url, leaky):
-    assert run_checks(databases=["default"]) == []
+    assert database_problems() == []
     with connected_as(**leaky):
-        assert [problem.id for problem in run_checks(databases=["default"])] == ["tenancy.E031"]
+        assert database_problems() == ["E031"]

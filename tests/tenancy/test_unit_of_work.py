@@ -1,3 +1,5 @@
+from contextlib import suppress
+from dataclasses import dataclass
 from uuid import uuid4
 
 import pytest
@@ -9,11 +11,12 @@ from hypothesis import strategies as st
 from psycopg import errors
 from psycopg.sql import SQL, Identifier
 
-from tenancy.errors import NoUnitOfWork, TenancyError
+from tenancy.errors import NoUnitOfWork, TenancyError, TransactionAborted
+from tenancy.maintenance import maintenance
 from tenancy.transaction import unit_of_work
 from tenancy.workspaces import DEFAULT_WORKSPACE
 from tests.factories import NoteFactory, OrgFactory
-from tests.lab.models import Note, Org, Reply, Room, Tag, Trace
+from tests.lab.models import ROUTE_NOTE, Note, Org, Reply, Room, Tag, Trace
 from tests.support.basics import everywhere, sql
 
 SESSION = """
@@ -232,3 +235,39 @@ def test_copy_needs_a_unit_of_work_like_any_query(commits, settings, debug):
         copied()
     with unit_of_work(ours.org):
         assert copied() == [ours.pk]
+
+
+@dataclass(frozen=True)
+class FrozenError(Exception):
+    code: int
+
+
+@pytest.mark.parametrize(
+    "block", [lambda: unit_of_work("a"), lambda: ROUTE_NOTE("x"), lambda: maintenance("a test")]
+)
+def test_a_frozen_exception_passes_through_as_it_is(db, block):
+    with pytest.raises(FrozenError), block():
+        raise FrozenError(1)
+
+
+def test_set_rollback_undoes_it_quietly_as_in_atomic(notes):
+    with unit_of_work(notes[0].org):
+        Note.objects.update(text="undone")
+        transaction.set_rollback(True)
+    assert everywhere(Note.objects.filter(text="undone")) == []
+
+
+def test_an_inner_set_rollback_does_not_excuse_a_later_swallowed_error(notes):
+    with pytest.raises(TransactionAborted), unit_of_work(notes[0].org):
+        with transaction.atomic():
+            transaction.set_rollback(True)
+        with suppress(IntegrityError):
+            Note.objects.create(pk=notes[0].pk, org=notes[0].org)
+
+
+@pytest.mark.parametrize("query", [Note.objects.count, Tag.objects.count])
+def test_tenants_tables_cannot_be_read_from_the_default_workspace(notes, query):
+    with unit_of_work(DEFAULT_WORKSPACE):
+        assert Trace.objects.count() == 0
+        with pytest.raises(NoUnitOfWork, match=r"only the default workspace.*plain transaction"):
+            query()

@@ -3,7 +3,6 @@
 import subprocess
 
 import pytest
-from django.core.checks import run_checks
 from django.core.management import call_command
 from django.db import connection
 
@@ -12,16 +11,16 @@ from forge.issues.models import Comment
 from forge.repos.models import Repository
 from outbox.events import publish
 from outbox.models import OutboxEvent
-from tenancy import provisioning
+from tenancy._database import provisioning
+from tenancy._registry import tenant_tables
 from tenancy.errors import TenancyError
 from tenancy.maintenance import maintenance
-from tenancy.registry import tenant_tables
 from tenancy.transaction import unit_of_work
 from tests.factories import CommentFactory, NoteFactory, RepositoryFactory, UserFactory
 from tests.lab.events import Poked
 from tests.lab.models import Note, Reply
 from tests.support.api import Api
-from tests.support.basics import everywhere, sql
+from tests.support.basics import database_problems, everywhere, sql
 from tests.support.databases import connected_as, url_of
 from tests.support.queue import all_processed, drain, poke
 
@@ -68,7 +67,7 @@ def test_constraints_can_be_removed_and_added_again():
         for model in (Reply, Note):
             for constraint in model._meta.constraints:
                 editor.add_constraint(model, constraint)
-    assert run_checks(databases=["default"]) == []
+    assert database_problems() == []
 
 
 def test_the_admin_deletes_a_user_with_all_that_is_theirs(team, client):
@@ -104,7 +103,7 @@ def test_a_dump_restores_whole_and_isolated(cluster, team, options):
             if options:
                 call_command("migrate", verbosity=0)  # Grants the rights that were left out.
             assert {model: len(everywhere(model)) for model in counts} == counts
-            assert run_checks(databases=["default"]) == []
+            assert database_problems() == []
             with unit_of_work(ours.org):
                 assert list(Note.objects.all()) == [ours]
             drain()

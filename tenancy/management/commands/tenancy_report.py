@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from tenancy.report import report
+from tenancy._report import report
 
 
 class Command(BaseCommand):

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial, update_wrapper
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.db.backends.base.base import BaseDatabaseWrapper
+
+from tenancy._database.internals import commit_hooks
 
 Hook = Callable[[], object]
 
@@ -20,7 +22,7 @@ hook_origin: ContextVar[Origin | None] = ContextVar("hook_origin", default=None)
 
 def wrap_hooks(connection: BaseDatabaseWrapper, start: int, run: Callable[[Hook], object]) -> None:
     """Have `run` call each hook that has been registered since there were `start`."""
-    hooks: list[Any] = connection.run_on_commit
+    hooks = commit_hooks(connection)
     hooks[start:] = [(ids, _named(run, hook), robust) for ids, hook, robust in hooks[start:]]
 
 

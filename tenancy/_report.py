@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from tenancy._registry import capability_policies, rules_of, tenant_tables
 from tenancy.policies import SameWorkspace, TenantPolicy
-from tenancy.registry import capability_policies, rules_of, tenant_tables
 
 
 def report() -> Iterator[str]:

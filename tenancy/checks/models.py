@@ -1,18 +1,14 @@
-"""System checks that need no database: models, middleware and settings."""
+"""Checks of the models."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from django.apps import apps
-from django.conf import settings
 from django.core.checks import CheckMessage, Error, Tags, Warning, register
-from django.db import connections, router
-from django.db.models import ForeignKey, Model
+from django.db.models import Field, ForeignKey, IntegerField, Model
 
+from tenancy._registry import rules_of
 from tenancy.policies import CapabilityPolicy, SameWorkspace, SchemaRule, TenantPolicy
-from tenancy.registry import rules_of, tenant_tables
-
-MIDDLEWARE = "tenancy.middleware.UnitOfWorkMiddleware"
 
 
 @register(Tags.models)
@@ -28,12 +24,15 @@ def model_problems(models: list[type[Model]]) -> list[CheckMessage]:
         if rules_of(model, TenantPolicy):
             problems += _policy_problems(model) or _link_problems(model)
         elif reason := _why_tenant_data(model):
-            hint = "Add TenantPolicy(name=..., field=...) to its Meta.constraints."
+            hint = (
+                "Give it a field that holds the workspace itself, such as a ForeignKey to your "
+                "tenant model, and add TenantPolicy(name=..., field=...) to its Meta.constraints."
+            )
             if model._meta.auto_created:
                 hint = "Give the ManyToManyField a through= model that has a TenantPolicy."
             message = f"{model._meta.db_table} has no TenantPolicy, but {reason}."
             problems.append(Error(message, hint, model, "tenancy.E001"))
-    return problems
+    return problems or _clashing_key_problems(models)
 
 
 def _why_tenant_data(model: type[Model]) -> str | None:
@@ -67,7 +66,55 @@ def _policy_problems(model: type[Model]) -> list[CheckMessage]:
     if isinstance(key, ForeignKey) and not key.target_field.primary_key:
         message = f"{key.name!r} uses to_field, but an instance's workspace key is its primary key."
         return [Error(message, "Point it at the primary key.", model, "tenancy.E004")]
+    if parent := _parent_within_a_tenant(key):
+        message = (
+            f"The TenantPolicy compares {key.name!r} with workspace keys, but it holds the id of "
+            f"a {parent.__name__}, so one tenant would see another's rows."
+        )
+        hint = (
+            f"Add a field that holds the workspace itself, as {parent.__name__} has. Name that in "
+            f"the TenantPolicy, and add SameWorkspace(name=..., field={key.name!r})."
+        )
+        return [Error(message, hint, model, "tenancy.E006")]
     return []
+
+
+def _parent_within_a_tenant(key: "Field[Any, Any]") -> type[Model] | None:
+    """Return the tenant model whose ids the field holds, unless those are workspace keys too."""
+    for target in _targets_of(key):
+        policies = rules_of(target.model, TenantPolicy)
+        if policies and policies[0].field != target.name:
+            return target.model
+    return None
+
+
+def _targets_of(key: "Field[Any, Any]") -> list["Field[Any, Any]"]:
+    """Follow a foreign key to the primary key that it holds, which may be a foreign key too."""
+    targets: list[Field[Any, Any]] = []
+    while isinstance(key, ForeignKey) and not isinstance(key.related_model, str):
+        key = key.target_field
+        if key in targets:
+            break
+        targets.append(key)
+    return targets
+
+
+def _clashing_key_problems(models: list[type[Model]]) -> list[CheckMessage]:
+    """Workspace 7 would be both organization 7 and user 7."""
+    tenants = set()
+    for model in models:
+        keys = {policy.field for policy in rules_of(model, TenantPolicy)}
+        for field in model._meta.local_concrete_fields:
+            targets = _targets_of(field) if field.name in keys else []
+            if targets and isinstance(targets[-1], IntegerField):
+                tenants.add(targets[-1].model._meta.label)
+    if len(tenants) < 2:
+        return []
+    message = (
+        f"Policies take their workspace keys from {' and '.join(sorted(tenants))}. A unit of work "
+        "for one of these also opens the row of the other that has the same id."
+    )
+    return [Warning(message, "Point them all at one tenant model.", id="tenancy.W007")]
 
 
 def _link_problems(model: type[Model]) -> list[CheckMessage]:
@@ -93,41 +140,3 @@ def _tenant_links(model: type[Model]) -> Iterator["ForeignKey[Any, Any]"]:
             parent = field.related_model._meta.concrete_model
             if parent and rules_of(parent, TenantPolicy):
                 yield field
-
-
-@register()
-def check_middleware(**kwargs: Any) -> list[CheckMessage]:
-    has_resolver = hasattr(settings, "TENANCY_RESOLVER")
-    if MIDDLEWARE not in settings.MIDDLEWARE:
-        if has_resolver:
-            message = "TENANCY_RESOLVER is set, but its middleware is missing."
-            return [Error(message, f"Add {MIDDLEWARE!r} last in MIDDLEWARE.", id="tenancy.E010")]
-        return []
-    if not has_resolver:
-        hint = "Set it to the dotted path of a function that returns a request's workspaces."
-        return [Error("UnitOfWorkMiddleware needs TENANCY_RESOLVER.", hint, id="tenancy.E011")]
-    if settings.MIDDLEWARE[-1] != MIDDLEWARE:
-        message = f"{settings.MIDDLEWARE[-1]} would run inside each request's transaction."
-        return [Error(message, f"Put {MIDDLEWARE!r} last in MIDDLEWARE.", id="tenancy.E012")]
-    return []
-
-
-@register()
-def check_database_settings(**kwargs: Any) -> list[CheckMessage]:
-    problems: list[CheckMessage] = []
-    for alias in filter(holds_tenant_tables, connections):
-        connection = connections[alias]
-        options = connection.settings_dict["OPTIONS"]
-        if connection.vendor != "postgresql":
-            message = f"Database {alias!r} is {connection.display_name}; tenancy needs PostgreSQL."
-            hint = "Use PostgreSQL 14 or later, or keep tenant models off it with a router."
-            problems.append(Error(message, hint, id="tenancy.E020"))
-        if options.get("assume_role") or "app." in options.get("options", ""):
-            message = f"Database {alias!r} sets a role or a workspace for its whole session."
-            hint = "That leaks through a pooler. Remove assume_role and any app.* option."
-            problems.append(Error(message, hint, id="tenancy.E021"))
-    return problems
-
-
-def holds_tenant_tables(alias: str) -> bool:
-    return any(router.allow_migrate_model(alias, model) for model in tenant_tables().values())
