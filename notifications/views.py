@@ -4,6 +4,7 @@ from django import forms
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
 from django.core.signing import BadSignature
+from django.db import router, transaction
 from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -16,7 +17,7 @@ from notifications.inbox import Inbox, State, unread
 from notifications.models import Preference
 from notifications.subscriptions import Topic, subscribe
 from notifications.unsubscribing import UnsubscribeLink
-from outbox.forms import MomentField, ServiceForm
+from outbox.forms import EditForm, MomentField, ServiceForm
 from tenancy.middleware import no_unit_of_work
 from tenancy.transaction import unit_of_work
 
@@ -28,7 +29,7 @@ TABS = {
 }
 
 
-class PreferenceForm(ServiceForm):
+class PreferenceForm(EditForm, ServiceForm):
     email = forms.ChoiceField(
         label="Email me", choices=Preference.Email.choices, widget=forms.RadioSelect
     )
@@ -83,10 +84,16 @@ def _back(request: HttpRequest) -> HttpResponse:
 
 @login_required
 def preferences(request: HttpRequest) -> HttpResponse:
-    current = Preference.objects.filter(pk=request.user.pk).first() or Preference()
-    form = PreferenceForm(request, email=current.email)
-    if saved := form.is_valid():
-        _choose_mail(request.user, form.cleaned_data["email"])
+    with transaction.atomic(router.db_for_write(Preference)):
+        if request.method == "POST":
+            locked = Preference.objects.select_for_update()
+            current, _ = locked.get_or_create(user_id=request.user.pk)
+        else:
+            current = Preference.objects.filter(pk=request.user.pk).first() or Preference()
+        form = PreferenceForm(request, email=current.email)
+        if saved := form.is_valid():
+            _choose_mail(request.user, form.cleaned_data["email"])
+            form.record_as_saved()
     return render(request, "notifications/preferences.html", {"form": form, "saved": saved})
 
 

@@ -2,12 +2,13 @@ from datetime import timedelta
 from typing import Any
 
 from django import forms
+from django.http import HttpRequest
 from django.utils import timezone
 
-from outbox.forms import MomentField, ServiceForm
+from outbox.forms import EditForm, MomentField, ServiceForm
 from webhooks.endpoints import MAX_CONCURRENCY, MAX_RATE, require_known_events
 from webhooks.host import host
-from webhooks.models import DEFAULT_CONCURRENCY
+from webhooks.models import DEFAULT_CONCURRENCY, Endpoint
 
 
 class EndpointForm(ServiceForm):
@@ -42,6 +43,22 @@ class EndpointForm(ServiceForm):
         with self.showing_refusals():
             require_known_events(patterns, also=self.initial.get("events", "").split(", "))
         return patterns
+
+
+class EditEndpointForm(EditForm, EndpointForm):
+    def __init__(self, request: HttpRequest, endpoint: Endpoint) -> None:
+        super().__init__(
+            request,
+            url=endpoint.url,
+            events=", ".join(endpoint.events),
+            concurrency=endpoint.concurrency,
+            rate_limit=endpoint.rate_limit,
+        )
+        self.sealed_url = endpoint.sealed_url
+
+    def version_of(self, name: str) -> str:
+        """Two URLs that differ only in a token are shown alike."""
+        return self.sealed_url if name == "url" else ""
 
 
 class SecretForm(ServiceForm):

@@ -16,7 +16,7 @@ from django.views.decorators.http import require_http_methods
 from tenancy.middleware import no_unit_of_work
 from tenancy.transaction import unit_of_work
 from webhooks import endpoints, forms
-from webhooks.destinations import check_change, check_url
+from webhooks.destinations import Destination, check_change, check_url
 from webhooks.host import Place, host
 from webhooks.log import deliveries_of
 from webhooks.models import Delivery, Endpoint
@@ -44,8 +44,10 @@ class Visit:
     def unit_of_work(self) -> Any:
         return unit_of_work(self.place.workspace, using=self.place.database)
 
-    def endpoint(self) -> Endpoint:
-        return get_object_or_404(self.place.endpoints(), pk=self.ids["hook_id"])
+    def endpoint(self, *, lock: bool = False) -> Endpoint:
+        here = self.place.endpoints()
+        here = here.select_for_update(no_key=True) if lock else here
+        return get_object_or_404(here, pk=self.ids["hook_id"])
 
     def delivery(self) -> Delivery:
         return get_object_or_404(self.endpoint().deliveries, pk=self.ids["delivery_id"])
@@ -123,27 +125,35 @@ def endpoint_log(visit: Visit) -> HttpResponse:
 def edit_endpoint(visit: Visit) -> HttpResponse:
     with visit.unit_of_work():
         endpoint = visit.endpoint()
-    form = forms.EndpointForm(
-        visit.request,
-        url=endpoint.url,
-        events=", ".join(endpoint.events),
-        concurrency=endpoint.concurrency,
-        rate_limit=endpoint.rate_limit,
-    )
+    form = forms.EditEndpointForm(visit.request, endpoint)
     if form.is_valid():
         with form.showing_refusals():
-            fields = form.cleaned_data
-            destination = check_change(fields["url"], "" if endpoint.unsealable else endpoint.url)
-            with visit.unit_of_work():
-                endpoints.update_endpoint(
-                    endpoint,
-                    actor=visit.request.user.pk,
-                    destination=destination,
-                    events=fields["events"],
-                    limits=(fields["concurrency"], fields["rate_limit"]),
-                )
+            url = form.cleaned_data["url"]
+            destination = check_change(url, "" if endpoint.unsealable else endpoint.url)
+    if form.is_valid():  # No lock was held while DNS answered, so merge again under one.
+        with visit.unit_of_work():
+            endpoint = visit.endpoint(lock=True)
+            form = forms.EditEndpointForm(visit.request, endpoint)
+            if form.is_valid():
+                is_current = form.cleaned_data["url"] == url
+                _save_changes(visit, endpoint, form, destination if is_current else None)
+        if form.is_valid():
             return visit.done("saved")
     return visit.show("form", form=form, endpoint=endpoint, heading="Edit endpoint", action="Save")
+
+
+def _save_changes(
+    visit: Visit, endpoint: Endpoint, form: forms.EditEndpointForm, destination: Destination | None
+) -> None:
+    """A limit that the user left alone has its present value in the form."""
+    with form.showing_refusals():
+        endpoints.update_endpoint(
+            endpoint,
+            actor=visit.request.user.pk,
+            destination=destination,
+            events=form.changes.get("events"),
+            limits=(form.cleaned_data["concurrency"], form.cleaned_data["rate_limit"]),
+        )
 
 
 @page("GET", "POST")

@@ -14,9 +14,19 @@ from forge.orgs.permissions import members_of
 from forge.pulls.lookups import find_pull, is_mergeable
 from forge.repos.following import set_subscription, topic_of
 from forge.request import ForgeRequest, SignedInRequest, may_edit
-from forge.web.pages import Form, confirmation, markdown_field, offer_only_if, one_page_of, page
+from forge.web.pages import (
+    Form,
+    confirmation,
+    lock_if_saving,
+    markdown_field,
+    offer_only_if,
+    one_page_of,
+    page,
+    set_changes,
+)
 from notifications.inbox import mark_read
 from notifications.subscriptions import hears_of
+from outbox.forms import EditForm
 
 
 class IssueForm(Form):
@@ -28,7 +38,15 @@ class CommentForm(Form):
     body = markdown_field("Comment")
 
 
-class TriageForm(Form):
+class EditIssueForm(EditForm, IssueForm):
+    pass
+
+
+class EditCommentForm(EditForm, CommentForm):
+    pass
+
+
+class TriageForm(EditForm, Form):
     def __init__(self, request: ForgeRequest, issue: Issue) -> None:
         labels, assignees = (
             [str(each) for each in related.all()] for related in (issue.labels, issue.assignees)
@@ -132,10 +150,11 @@ def _reply(user: User, issue: Issue, body: str, state: str | None) -> HttpRespon
 def edit_issue(request: SignedInRequest, number: int) -> HttpResponse:
     issue = find_issue(request.repository, number)
     offer_only_if(may_edit(request, issue.author_id))
-    form = IssueForm(request, title=issue.title, body=issue.body)
+    lock_if_saving(request, issue)
+    form = EditIssueForm(request, title=issue.title, body=issue.body)
     if form.is_valid():
         with form.showing_refusals():
-            services.edit_issue(actor=request.user, issue=issue, **form.cleaned_data)
+            services.edit_issue(actor=request.user, issue=issue, **form.changes)
             return redirect(issue)
     return form.show(heading=f"Edit issue #{number}", action="Save")
 
@@ -144,11 +163,14 @@ def edit_issue(request: SignedInRequest, number: int) -> HttpResponse:
 def triage(request: SignedInRequest, number: int) -> HttpResponse:
     issue = find_issue(request.repository, number)
     offer_only_if(request.is_member)
+    lock_if_saving(request, issue)
     form = TriageForm(request, issue)
     if form.is_valid():
         with form.showing_refusals():
-            set_assignees(actor=request.user, issue=issue, logins=form.cleaned_data["assignees"])
-            set_labels(actor=request.user, issue=issue, names=form.cleaned_data["labels"])
+            for mode, logins in set_changes(form, "assignees"):
+                set_assignees(actor=request.user, issue=issue, logins=logins, mode=mode)
+            for mode, names in set_changes(form, "labels"):
+                set_labels(actor=request.user, issue=issue, names=names, mode=mode)
             return redirect(issue)
     return form.show(heading=f"Assignees and labels of #{number}", action="Save")
 
@@ -166,10 +188,12 @@ def subscription(request: SignedInRequest, number: int) -> HttpResponse:
 def edit_comment(request: SignedInRequest, comment_id: int) -> HttpResponse:
     comment = find_comment(request.repository, comment_id)
     offer_only_if(may_edit(request, comment.author_id))
-    form = CommentForm(request, body=comment.body)
+    lock_if_saving(request, comment)
+    form = EditCommentForm(request, body=comment.body)
     if form.is_valid():
         with form.showing_refusals():
-            comments.edit_comment(actor=request.user, comment=comment, **form.cleaned_data)
+            if form.changes:
+                comments.edit_comment(actor=request.user, comment=comment, **form.changes)
             return redirect(comment)
     return form.show(heading="Edit comment", action="Save")
 

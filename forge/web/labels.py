@@ -4,13 +4,18 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from forge.issues import labels
 from forge.request import ForgeRequest, SignedInRequest
-from forge.web.pages import Form, confirmation, offer_only_if, one_page_of, page
+from forge.web.pages import Form, confirmation, lock_if_saving, offer_only_if, one_page_of, page
+from outbox.forms import EditForm
 
 
 class LabelForm(Form):
     name = forms.CharField()
     description = forms.CharField(required=False)
     color = forms.CharField(initial=f"#{labels.DEFAULT_COLOR}", widget=forms.ColorInput)
+
+
+class EditLabelForm(EditForm, LabelForm):
+    pass
 
 
 @page("GET", login=False)
@@ -39,12 +44,13 @@ def new_label(request: SignedInRequest) -> HttpResponse:
 def edit_label(request: SignedInRequest, label_id: int) -> HttpResponse:
     label = get_object_or_404(request.repository.labels, pk=label_id)
     offer_only_if(request.is_member)
-    form = LabelForm(
+    lock_if_saving(request, label)
+    form = EditLabelForm(
         request, name=label.name, description=label.description, color=f"#{label.color}"
     )
     if form.is_valid():
         with form.showing_refusals():
-            labels.edit_label(actor=request.user, label=label, **form.cleaned_data)
+            labels.edit_label(actor=request.user, label=label, **form.changes)
             return redirect(f"/{request.repository}/labels")
     return form.show(heading="Edit label", action="Save")
 

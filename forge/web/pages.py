@@ -7,13 +7,17 @@ from typing import Any
 from django import forms
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Page, Paginator
+from django.db.models import Model
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 
+from forge import rows
 from forge.errors import Forbidden
+from forge.issues.triage import Mode
+from forge.repos.permissions import hold
 from forge.request import ForgeRequest
-from outbox.forms import ServiceForm
+from outbox.forms import EditForm, ServiceForm
 
 View = Callable[..., HttpResponse]
 
@@ -42,8 +46,15 @@ def offer_only_if(allowed: bool) -> None:
         raise Forbidden
 
 
-def one_page_of(request: HttpRequest, rows: Any, size: int = 30) -> Page[Any]:
-    return Paginator(rows, size).get_page(request.GET.get("page"))
+def lock_if_saving(request: ForgeRequest, row: Model) -> None:
+    """Call it before building an `EditForm`, so that nobody writes between its check and ours."""
+    if request.method == "POST":
+        hold(request.repository)  # First, as in the services, or a transfer could deadlock.
+        rows.lock(row)
+
+
+def one_page_of(request: HttpRequest, found: Any, size: int = 30) -> Page[Any]:
+    return Paginator(found, size).get_page(request.GET.get("page"))
 
 
 def confirmation(request: ForgeRequest, heading: str, warning: str, action: str) -> HttpResponse:
@@ -59,6 +70,12 @@ class Form(ServiceForm):
     def show(self, template: str = "forge/form.html", **context: Any) -> HttpResponse:
         status = 422 if self.errors else 200
         return render(self.request, template, {"form": self, **context}, status=status)
+
+
+def set_changes(form: EditForm, field: str) -> list[tuple[Mode, list[str]]]:
+    """Removals come first, so that a set that is full can have one name swapped for another."""
+    steps: dict[Mode, list[str]] = {"remove": form.removed(field), "add": form.added(field)}
+    return [(mode, names) for mode, names in steps.items() if names]
 
 
 def markdown_field(label: str, *, required: bool = False) -> forms.CharField:

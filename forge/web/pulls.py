@@ -16,7 +16,8 @@ from forge.pulls.lookups import commits_of, diff_of, find_pull
 from forge.pulls.models import Review
 from forge.repos.lookups import refs_in
 from forge.request import ForgeRequest, SignedInRequest
-from forge.web.pages import Form, markdown_field, offer_only_if, page
+from forge.web.pages import Form, lock_if_saving, markdown_field, offer_only_if, page, set_changes
+from outbox.forms import EditForm
 
 VERDICTS = [
     (Review.State.COMMENTED.value, "Comment"),
@@ -47,7 +48,7 @@ class ReviewCommentForm(Form):
     commit_id = forms.CharField(required=False, widget=forms.HiddenInput)
 
 
-class ReviewersForm(Form):
+class ReviewersForm(EditForm, Form):
     reviewers = forms.MultipleChoiceField(required=False, widget=forms.CheckboxSelectMultiple)
 
 
@@ -115,6 +116,7 @@ def comment_on_line(request: SignedInRequest, number: int) -> HttpResponse:
 def reviewers(request: SignedInRequest, number: int) -> HttpResponse:
     pull = find_pull(request.repository, number)
     offer_only_if(request.is_member)
+    lock_if_saving(request, pull.issue)
     asked = [user.login for user in pull.requested_reviewers.all()]
     form = ReviewersForm(request, reviewers=asked)
     form.offer(
@@ -123,9 +125,8 @@ def reviewers(request: SignedInRequest, number: int) -> HttpResponse:
     )
     if form.is_valid():
         with form.showing_refusals():
-            reviews.request_reviews(
-                actor=request.user, pull=pull, logins=form.cleaned_data["reviewers"], mode="replace"
-            )
+            for mode, logins in set_changes(form, "reviewers"):
+                reviews.request_reviews(actor=request.user, pull=pull, logins=logins, mode=mode)
             return redirect(pull)
     return form.show(heading=f"Who should review #{number}?", action="Save")
 

@@ -7,8 +7,17 @@ from forge.repos.following import topic_of
 from forge.repos.lookups import releases_in
 from forge.repos.models import Release
 from forge.request import ForgeRequest, SignedInRequest
-from forge.web.pages import Form, confirmation, markdown_field, offer_only_if, one_page_of, page
+from forge.web.pages import (
+    Form,
+    confirmation,
+    lock_if_saving,
+    markdown_field,
+    offer_only_if,
+    one_page_of,
+    page,
+)
 from notifications.inbox import mark_read
+from outbox.forms import EditForm
 
 
 class ReleaseForm(Form):
@@ -24,6 +33,10 @@ class ReleaseForm(Form):
     draft = forms.BooleanField(
         required=False, label="Draft: only members see it, and nobody is told"
     )
+
+
+class EditReleaseForm(EditForm, ReleaseForm):
+    pass
 
 
 @page("GET", login=False)
@@ -58,12 +71,13 @@ def new_release(request: SignedInRequest) -> HttpResponse:
 def edit_release(request: SignedInRequest, release_id: int) -> HttpResponse:
     found = _find(request, release_id)
     offer_only_if(request.is_member)
-    form = ReleaseForm(
+    lock_if_saving(request, found)
+    form = EditReleaseForm(
         request, **{field: getattr(found, field) for field in ReleaseForm.base_fields}
     )
     if form.is_valid():
         with form.showing_refusals():
-            releases.edit_release(actor=request.user, release=found, **form.cleaned_data)
+            releases.edit_release(actor=request.user, release=found, **form.changes)
             return redirect(found)
     return form.show(heading=f"Edit {found}", action="Save release")
 

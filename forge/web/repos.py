@@ -12,8 +12,10 @@ from forge.git.names import BRANCHES
 from forge.orgs.permissions import organizations_of
 from forge.repos import following, services
 from forge.repos.lookups import refs_in
+from forge.repos.permissions import require_repository_owner
 from forge.request import SignedInRequest
 from forge.web.pages import Form, offer_only_if, page
+from outbox.forms import EditForm
 
 
 class RepositoryForm(Form):
@@ -22,7 +24,7 @@ class RepositoryForm(Form):
     private = forms.BooleanField(required=False, initial=True, label="Private: only members see it")
 
 
-class SettingsForm(RepositoryForm):
+class SettingsForm(EditForm, RepositoryForm):
     default_branch = forms.ChoiceField(required=False)
 
 
@@ -67,6 +69,8 @@ def new_repository(request: SignedInRequest) -> HttpResponse:
 def settings(request: SignedInRequest) -> HttpResponse:
     offer_only_if(request.is_owner)
     repository = request.repository
+    if request.method == "POST":
+        require_repository_owner(request.user, repository)  # Locks it, and reads it again.
     form = SettingsForm(
         request,
         name=repository.name,
@@ -78,7 +82,7 @@ def settings(request: SignedInRequest) -> HttpResponse:
     form.offer("default_branch", [repository.default_branch, *branches])
     if form.is_valid():
         with form.showing_refusals():
-            services.edit_repository(actor=request.user, repository=repository, **form.cleaned_data)
+            services.edit_repository(actor=request.user, repository=repository, **form.changes)
             messages.success(request, "The settings were saved.")
             return redirect(f"/{repository}/settings")
     return form.show("forge/settings.html")

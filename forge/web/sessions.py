@@ -6,7 +6,7 @@ from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import views
-from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse_lazy
@@ -21,6 +21,15 @@ class LoginForm(AuthenticationForm):
         **AuthenticationForm.error_messages,
         "invalid_login": "That username and password do not match.",
     }
+
+
+class PasswordForm(PasswordChangeForm):
+    def save(self, commit: bool = True) -> Any:
+        """Django's writes every column, as it was before the two slow hashes."""
+        user = super().save(commit=False)
+        if commit:
+            user.save(update_fields=["password"])
+        return user
 
 
 class ResetForm(Form):
@@ -58,6 +67,7 @@ class ChoosePassword(PlainLabels, views.PasswordResetConfirmView):
 
 
 class ChangePassword(PlainLabels, views.PasswordChangeView):
+    form_class = PasswordForm
     template_name = "forge/change_password.html"
     success_url = reverse_lazy("change-password")
 

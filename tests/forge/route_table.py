@@ -9,6 +9,7 @@ from django.test import Client
 from forge.git import storage
 from tests.forge.world import fill, pull_fields
 from tests.support.api import token_for
+from tests.support.tabs import fields_in
 
 # The least role for each method. Rows that belong to one person are the owner's here.
 TABLE = """
@@ -150,6 +151,7 @@ PREFIXES = {
     "H": ["/api/v3/orgs/<owner>/hooks", "/api/v3/repos/<owner>/<repo>/hooks"],
     "": [""],
 }
+EDIT_PAGES = ("/edit", "/edit/", "/settings", "/triage", "/reviewers", "/preferences/")
 NEVER_ANSWER = {"/metrics", "/api/v3/"}
 
 
@@ -184,6 +186,8 @@ def try_route(client, user, team, route, method, ids, body):
     with transaction.atomic():
         if user:
             client.force_login(user)
+        if method == "POST" and route.endswith(EDIT_PAGES):
+            data["shown"] = fields_in(client.get(url_for(route, ids)).text).get("shown", "")
         send, started = getattr(client, method.lower()), time.perf_counter()
         response = send(url_for(route, ids), None if method == "GET" else data, **options)
         response.seconds = time.perf_counter() - started

@@ -12,6 +12,7 @@ from outbox.testing import skip_backoff
 from tests.factories import MembershipFactory
 from tests.support.api import Api
 from tests.support.queue import change_rows, drain, only, states
+from tests.support.tabs import Tab
 
 
 def comment(team, body="Hello"):
@@ -98,7 +99,7 @@ def test_a_user_chooses_what_is_mailed(team, smtp, client, choice, mails, chosen
     if chosen == "before sending":
         drain("--only", "events")
     client.force_login(team.owner)
-    client.post("/notifications/preferences/", {"email": choice})
+    Tab(client, "/notifications/preferences/").submit(email=choice)
     drain()
     assert (len(smtp.envelopes), len(Api(team.owner).get("/notifications").json())) == (mails, 2)
 

@@ -5,7 +5,9 @@ from django.urls import include, path
 
 from tests.factories import UserFactory
 from tests.support.basics import everywhere
-from tests.support.queue import drain
+from tests.support.queue import change_rows, drain
+from tests.support.tabs import Tab
+from webhooks import views
 from webhooks.host import Host, Place
 from webhooks.models import Delivery, Endpoint
 from webhooks.sealing import unseal
@@ -78,12 +80,53 @@ def test_a_mistake_is_named_and_nothing_is_saved(owner, receiver, wrong, complai
 def test_editing_keeps_a_masked_url_and_refuses_a_half_edited_one(owner, shop, receiver):
     endpoint = shop.add("/in?token=hunter2")
     edit = f"/a/hooks/{endpoint.pk}/edit/"
-    owner.post(edit, form(receiver, url=endpoint.url, rate_limit=5))
+    Tab(owner, edit).submit(rate_limit=5)
     assert (unseal(shop.endpoint.sealed_url).endswith("hunter2"), shop.endpoint.rate_limit) == (
         True,
         5,
     )
-    assert "Type it in full" in owner.post(edit, form(receiver, url=endpoint.url + "&x=1")).text
+    assert "Type it in full" in Tab(owner, edit).submit(url=endpoint.url + "&x=1").text
+
+
+@pytest.mark.parametrize(
+    ("mine", "theirs"),
+    [({"concurrency": 2}, {"rate_limit": ""}), ({"rate_limit": ""}, {"concurrency": 2})],
+)
+def test_a_stale_page_saves_only_the_limit_that_was_changed(owner, shop, receiver, mine, theirs):
+    edit = f"/a/hooks/{shop.add(rate_limit=5).pk}/edit/"
+    stale = Tab(owner, edit)
+    Tab(owner, edit).submit(url=f"{receiver.url}/new", events="order.paid", **theirs)
+    assert stale.submit(**mine).status_code == 302
+    saved = shop.endpoint
+    assert (saved.url, saved.events) == (f"{receiver.url}/new", ["order.paid"])
+    assert (saved.concurrency, saved.rate_limit) == (2, None)
+
+
+def test_two_new_tokens_conflict_though_both_are_shown_masked(owner, shop, receiver):
+    edit = f"/a/hooks/{shop.add('/in?token=first').pk}/edit/"
+    stale, untouched = Tab(owner, edit), Tab(owner, edit)
+    Tab(owner, edit).submit(url=f"{receiver.url}/in?token=theirs")
+    assert untouched.submit(concurrency=2).status_code == 302
+    assert stale.submit(url=f"{receiver.url}/in?token=mine").status_code == 422
+    assert ("token=***" in stale.text, "token=theirs" in stale.text) == (True, False)
+    stale.submit()
+    assert unseal(shop.endpoint.sealed_url).endswith("token=mine")
+
+
+def test_a_change_made_while_the_url_is_checked_is_a_conflict(owner, shop, receiver, monkeypatch):
+    stale, check = Tab(owner, f"/a/hooks/{shop.add().pk}/edit/"), views.check_change
+    monkeypatch.setattr(
+        views, "check_change", lambda *urls: change_rows(Endpoint, concurrency=9) or check(*urls)
+    )
+    assert stale.submit(url=f"{receiver.url}/new", concurrency=2).status_code == 422
+    assert (shop.endpoint.concurrency, shop.endpoint.url) == (9, f"{receiver.url}/")
+
+
+def test_saving_the_page_seals_an_unreadable_url_again(owner, shop, receiver):
+    edit = f"/a/hooks/{shop.add().pk}/edit/"
+    change_rows(Endpoint, sealed_url="lost", unsealable=True)
+    Tab(owner, edit).submit()
+    assert unseal(shop.endpoint.sealed_url) == f"{receiver.url}/"
 
 
 def test_disable_enable_recover_ping_and_delete(owner, shop, receiver):
