@@ -58,6 +58,8 @@ def git_view(view: Callable[..., HttpResponseBase]) -> Callable[..., Any]:
         except Refused as refusal:
             return refusal.response
 
+    # A push is too large for memory, and is not read until its sender is known.
+    admit.streams_its_body = True  # type: ignore[attr-defined]
     return no_unit_of_work(csrf_exempt(never_cache(admit)))
 
 
@@ -109,8 +111,7 @@ def _spool(request: ForgeRequest, limit: int) -> IO[bytes]:
     too_large = Refused(413, f"That is over the limit of {limit // 1024**2:,} MiB.")
     if int(request.headers.get("Content-Length") or 0) > limit:
         raise too_large
-    # Django reads nothing of a chunked body. The WSGI server has already undone the chunks.
-    body: Any = request if request.headers.get("Content-Length") else request.META["wsgi.input"]
+    body: Any = request
     if request.headers.get("Content-Encoding") == "gzip":
         body = gzip.GzipFile(fileobj=body, mode="rb")
     file = tempfile.TemporaryFile(dir=settings.DATA_DIR, buffering=0)  # noqa: SIM115

@@ -2,7 +2,6 @@
 
 from typing import cast
 
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
 from forge.accounts.models import Account, User
@@ -26,10 +25,7 @@ def resolve(http_request: HttpRequest) -> Account | HttpResponse | NoTransaction
         caller = authenticate(request)
         if caller is None:
             return refuse(401, "Bad credentials")
-        if int(request.headers.get("Content-Length") or 0) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
-            return refuse(413, f"The body is over {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes.")
         request.user = caller
-        _ = request.body  # Wait for a slow client now, not inside the transaction.
 
     if route.view_name in IN_OWN_WORKSPACE:
         return request.user if isinstance(request.user, User) else None
