@@ -8,7 +8,7 @@ from django.core.exceptions import ImproperlyConfigured, ValidationError
 from hypothesis import given
 from hypothesis import strategies as st
 
-from webhooks import addresses, transport
+from webhooks import addresses, connections, transport
 from webhooks.addresses import is_allowed
 from webhooks.destinations import check_url
 
@@ -37,7 +37,7 @@ def dialled(monkeypatch):
         calls.append(address)
         raise ConnectionRefusedError
 
-    monkeypatch.setattr(transport, "create_connection", connect)
+    monkeypatch.setattr(connections, "create_connection", connect)
     return calls
 
 

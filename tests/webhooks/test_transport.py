@@ -36,7 +36,7 @@ def test_a_bad_certificate_is_refused(settings, tmp_path, monkeypatch, trusted):
     context = server_context(tmp_path / "c.pem", "127.0.0.2" if trusted else "127.0.0.1")
     if trusted:
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "c.pem"))
-    monkeypatch.setattr(transport, "_adapter", transport._Adapter)
+    monkeypatch.setattr(transport, "_adapter", transport.Adapter)
     with Receiver(context) as receiver:
         settings.WEBHOOKS_ALLOWED_NETWORKS = [f"127.0.0.1/32:{receiver.server_port}"]
         error = post(receiver.url, {}, b"{}").error
