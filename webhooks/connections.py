@@ -11,9 +11,11 @@ socket is also built so that, if a later release goes round it, nothing is sent:
 """
 
 import http.client
+import logging
 import socket
 import ssl
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
 
 from requests import PreparedRequest, Response
@@ -25,6 +27,11 @@ from urllib3.util.connection import create_connection
 
 from webhooks.addresses import resolve
 from webhooks.deadlines import TimedSocket, time_left
+
+_is_sending = ContextVar("is_sending", default=False)
+# These quote the URL with its credentials, as when a reply has a malformed header.
+for _logger in ("urllib3.connection", "urllib3.connectionpool"):
+    logging.getLogger(_logger).addFilter(lambda record: not _is_sending.get())
 
 
 class UncheckedConnection(RuntimeError):
@@ -115,10 +122,13 @@ class Adapter(HTTPAdapter):
         request.url = f"{pool.scheme}://{request.path_url}"  # Only the pool knows the host.
         request.prepare_headers(headers)
         request.prepare_body(body, files=None)
+        token = _is_sending.set(True)
         try:
             return self.send(request, stream=True, timeout=timeout)
         except InvalidURL as error:  # It looked for a host, so it did not ask for our pool.
             raise UncheckedConnection from error
+        finally:
+            _is_sending.reset(token)
 
     def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
         context = ssl.create_default_context()

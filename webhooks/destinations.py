@@ -12,10 +12,10 @@ from urllib3.util import parse_url
 from tenancy.errors import NetworkInUnitOfWork
 from tenancy.transaction import in_unit_of_work
 from webhooks.addresses import resolve
+from webhooks.masking import MASK, SHORTEST
 
 MAX_URL_LENGTH = 2000
 LOOK_UP_TIMEOUT = 5.0
-MASK = "***"
 QUERY_VALUE = re.compile(r"([^&=]*=)?([^&]+)")
 PATH_TOKEN = re.compile(r"(?=[\w-]*[\dA-Z])[\w-]{20,}")
 
@@ -46,13 +46,13 @@ class Destination:
 
     @property
     def credentials(self) -> list[str]:
-        """What `masked` hides, in each form that a receiver might quote, the longest first."""
+        """What `masked` hides, but for values so short that they would match ordinary text."""
         parts = urlsplit(self.url)
         hidden = [parts.username, parts.password, *PATH_TOKEN.findall(parts.path)]
         hidden += [value for _, value in QUERY_VALUE.findall(parts.query)]
         hidden.append(self.login)
         forms = {form for text in hidden if text for form in (text, unquote(text))}
-        return sorted((form for form in forms if len(form) > 3), key=len, reverse=True)
+        return [form for form in forms if len(form) >= SHORTEST]
 
 
 def check_url(typed: str) -> Destination:

@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 from webhooks import transport
-from webhooks.destinations import MASK, Destination
+from webhooks.destinations import Destination
 from webhooks.host import host
+from webhooks.masking import SHORTEST, Masker
 from webhooks.models import Delivery
 from webhooks.sealing import unseal
-from webhooks.signing import signature_headers
+from webhooks.signing import PREFIX, signature_headers, standard_form
 
 
 class Sent(NamedTuple):
@@ -28,22 +29,14 @@ def send(delivery: Delivery) -> Sent:
         **host().extra_headers(delivery, body, secrets[0]),
         **signature_headers(str(delivery.guid), body, secrets),
     }
-    login = Destination(url).login
-    reply = transport.post(
-        url, headers | ({"Authorization": f"Basic {login}"} if login else {}), body
-    )
-    if url != endpoint.url:
-        secrets += Destination(url).credentials
-    return Sent(delivery, headers, _without(secrets, reply))
+    destination = Destination(url)
+    login = {"Authorization": f"Basic {destination.login}"} if destination.login else {}
+    credentials = destination.credentials if url != endpoint.url else []
+    masker = Masker([*secrets, *_encoded_keys(secrets), *credentials])
+    return Sent(delivery, headers, transport.post(url, headers | login, body, masker))
 
 
-def _without(secrets: list[str], reply: transport.Reply) -> transport.Reply:
-    """Error pages and redirects often quote the request."""
-
-    def mask(text: str) -> str:
-        for secret in secrets:
-            text = text.replace(secret, MASK)
-        return text
-
-    headers = {name: mask(value) for name, value in reply.headers.items() if name != "set-cookie"}
-    return reply._replace(body=mask(reply.body), headers=headers)
+def _encoded_keys(secrets: list[str]) -> list[str]:
+    """A receiver was given the standard form of its secret, and may quote it without the prefix."""
+    keys = (standard_form(secret).removeprefix(PREFIX) for secret in secrets)
+    return [key for key in keys if len(key) >= SHORTEST]

@@ -8,15 +8,18 @@ from time import monotonic
 from typing import NamedTuple
 
 from requests import PreparedRequest, RequestException
+from urllib3 import HTTPHeaderDict
 from urllib3.exceptions import HTTPError
 
 from webhooks.connections import Adapter
 from webhooks.deadlines import deadline
+from webhooks.masking import Masker
 
 DEADLINE = 15.0
 BODY_DEADLINE = 1.0  # The status has decided by then; the body is only for the log.
 KEPT_BYTES = 2048
 KEPT_HEADERS = 40
+KEPT_NAME, KEPT_VALUE = 100, 300  # Characters of each header.
 POOLS = 2048  # Hosts to which connections are kept open.
 
 
@@ -32,27 +35,41 @@ class Reply(NamedTuple):
         return self.status is not None and 200 <= self.status < 300
 
 
-def post(url: str, headers: dict[str, str], body: bytes) -> Reply:
+def post(url: str, headers: dict[str, str], body: bytes, masker: Masker | None = None) -> Reply:
     """Send one request. A failure of the network is an answer, not an exception.
 
     Calling the adapter directly leaves out redirects, cookies, .netrc and proxy variables.
     A login in the URL is left to the caller, since `requests` would send it as Latin-1.
+    Error pages and redirects often quote the request, so all of the reply goes through `masker`.
     """
-    started = monotonic()
+    started, masker = monotonic(), masker or Masker()
     deadline.set(started + DEADLINE)
     try:
         response = _adapter().post(_prepared_url(url), headers, body, DEADLINE)
     except (RequestException, HTTPError) as error:
-        return Reply(monotonic() - started, error=_explain(error))
+        return Reply(monotonic() - started, error=_storable(masker.mask(_explain(error))))
 
     deadline.set(min(deadline.get(), monotonic() + BODY_DEADLINE))
     start = b""
     with response, suppress(HTTPError):
         start = response.raw.read(KEPT_BYTES, decode_content=False)
-    first_headers = islice(response.raw.headers.itermerged(), KEPT_HEADERS)
-    kept = {_storable(name[:100].lower()): _storable(value[:300]) for name, value in first_headers}
-    text = _storable(start.decode(errors="replace"))
-    return Reply(monotonic() - started, response.raw.status, kept, text)
+    seconds = monotonic() - started
+    is_cut = len(start) == KEPT_BYTES or bool(response.raw.length_remaining)
+    text = _storable(masker.mask(start.decode(errors="replace"), cut=is_cut))
+    return Reply(seconds, response.raw.status, _kept_headers(response.raw.headers, masker), text)
+
+
+def _kept_headers(headers: HTTPHeaderDict, masker: Masker) -> dict[str, str]:
+    def start_of(text: str, length: int) -> str:
+        return _storable(masker.mask(text[:length], cut=len(text) > length))
+
+    kept = {}
+    for name, value in islice(headers.itermerged(), KEPT_HEADERS):
+        if name.lower() == "retry-after":  # It is read later, so its name must stay as it is.
+            kept["retry-after"] = start_of(value, KEPT_VALUE)
+        elif name.lower() != "set-cookie":
+            kept[start_of(name, KEPT_NAME).lower()] = start_of(value, KEPT_VALUE)
+    return kept
 
 
 @lru_cache(maxsize=POOLS)
