@@ -17,7 +17,7 @@ RECORD = "shown"
 NOT_SAVED = "Nothing was saved. Check what is marked below, then save again."
 CHANGED_MEANWHILE = "Someone else changed this while you were editing."
 PAGE_OUT_OF_DATE = "Your page was out of date, so this may have changed since you opened it."
-BOTH_TEXTS = "Saving again replaces what is there now with your version above. It is now:"
+BOTH_TEXTS = "Saving again stores your version in place of the present one, which is:"
 CHOOSE_AGAIN = "This shows what is saved now. Change it again if you meant to."
 
 Value = str | bool | frozenset[str]
