@@ -121,6 +121,7 @@ def after_fork() -> None:
     """In the child: every transaction and connection stays the parent's alone."""
     global _lock
     _lock = RLock()
+    _asked_to_roll_back.clear()
     for connection in sockets.release_inherited():
         _ended_early.update(open_blocks(connection))
         forget_connection(connection)
@@ -135,7 +136,8 @@ def _end_newest(connection: BaseDatabaseWrapper, kind: ExceptionType) -> None:
         else:
             exit_newest_block(block, kind, None, None)
     finally:
-        if _asked_to_roll_back and not connection.needs_rollback:
+        # A connection that was closed in a block stays marked until its next one begins.
+        if _asked_to_roll_back and not (connection.needs_rollback and open_blocks(connection)):
             _asked_to_roll_back.discard(connection)
         remove_abandoned(connection)
 

@@ -271,3 +271,12 @@ def test_tenants_tables_cannot_be_read_from_the_default_workspace(notes, query):
         assert Trace.objects.count() == 0
         with pytest.raises(NoUnitOfWork, match=r"only the default workspace.*plain transaction"):
             query()
+
+
+def test_a_set_rollback_on_a_closed_connection_excuses_no_later_error(commits):
+    note = NoteFactory()
+    with unit_of_work(note.org):
+        transaction.set_rollback(True)
+        connection.close()
+    with pytest.raises(TransactionAborted), unit_of_work(note.org), suppress(IntegrityError):
+        Note.objects.create(pk=note.pk, org=note.org)
