@@ -7,6 +7,7 @@ and ends with its own transaction or savepoint.
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from functools import partial, wraps
+from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
 from typing import Any, TypeVar, cast
 
 from django.db import DEFAULT_DB_ALIAS, Error, connections
@@ -41,6 +42,7 @@ ChooseContext = Callable[[BaseDatabaseWrapper, Context | None], Context]
 # The server said no: a constraint, a serialization failure, a deadlock, or a deferred trigger's
 # own error. After anything else, such as a shutdown or a timeout, it may have committed.
 REFUSALS = ("23", "40001", "40P01", "P0", "22", "42")
+LAZY_FUNCTIONS = (isgeneratorfunction, iscoroutinefunction, isasyncgenfunction)
 
 # The blocks with a context that this thread or task has entered. Some may have ended since.
 _entered: ContextVar[tuple["Block", ...]] = ContextVar("entered", default=())
@@ -71,6 +73,13 @@ class Block(OrderedAtomic):
         self._commit_is_pending = False
 
     def __call__(self, function: F) -> F:
+        if any(is_lazy(function) for is_lazy in LAZY_FUNCTIONS):
+            raise TypeError(
+                f"The body of {function!r} would run after this block had ended, in its caller's "
+                "workspaces. Use `with` inside a generator, or decorate a plain function and "
+                "call that with sync_to_async()."
+            )
+
         @wraps(function)
         def in_block(*args: Any, **kwargs: Any) -> Any:
             with type(self)(*self._arguments):

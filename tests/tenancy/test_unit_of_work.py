@@ -280,3 +280,18 @@ def test_a_set_rollback_on_a_closed_connection_excuses_no_later_error(commits):
         connection.close()
     with pytest.raises(TransactionAborted), unit_of_work(note.org), suppress(IntegrityError):
         Note.objects.create(pk=note.pk, org=note.org)
+
+
+def test_it_will_not_decorate_a_function_whose_body_would_run_after_it():
+    def generator():
+        yield
+
+    async def coroutine():
+        pass
+
+    async def async_generator():
+        yield
+
+    for function in (generator, coroutine, async_generator):
+        with pytest.raises(TypeError, match=function.__name__):
+            unit_of_work("a")(function)
