@@ -30,6 +30,7 @@ def _install_guards() -> None:
     for connection in connections.all(initialized_only=True):
         _watch(connection)
     internals.watch_unwrapped_statements(query_guard.admit)
+    internals.close_only_cursors_that_exist()
     nesting.install()
     request_finished.connect(nesting.after_request)
     os.register_at_fork(after_in_child=nesting.after_fork)

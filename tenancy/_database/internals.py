@@ -75,6 +75,17 @@ def watch_unwrapped_statements(admit: Callable[[Any, BaseDatabaseWrapper], objec
             watch(wrapper, name)
 
 
+def close_only_cursors_that_exist() -> None:
+    """A half-read `iterator()` may be dropped in a later transaction, which CLOSE would abort."""
+
+    def close(self: CursorWrapper) -> None:
+        if isinstance(self.cursor, psycopg.ServerCursor):
+            self.cursor._described = False  # So psycopg looks for it first.
+        self.cursor.close()
+
+    CursorWrapper.close = close  # type: ignore[attr-defined]
+
+
 def forget_connection(connection: BaseDatabaseWrapper) -> None:
     """Leave Django's connection as if it had never connected, and send nothing."""
     connection.connection = None

@@ -295,3 +295,15 @@ def test_it_will_not_decorate_a_function_whose_body_would_run_after_it():
     for function in (generator, coroutine, async_generator):
         with pytest.raises(TypeError, match=function.__name__):
             unit_of_work("a")(function)
+
+
+def test_an_iterator_that_outlives_its_unit_of_work_does_not_abort_the_next(commits, monkeypatch):
+    monkeypatch.setitem(connection.settings_dict, "DISABLE_SERVER_SIDE_CURSORS", False)
+    first, second = NoteFactory(), NoteFactory()
+    with unit_of_work(first.org):
+        half_read = Note.objects.iterator()
+        next(half_read)
+    with unit_of_work(second.org):
+        del half_read
+        assert list(Note.objects.iterator()) == [second]
+        assert sql("SELECT FROM pg_cursors") == []
