@@ -15,11 +15,12 @@ LONGEST_NAME = 63  # In bytes. PostgreSQL cuts a longer one short.
 
 IDENTIFIER = r'"(?:[^"]|"")++"|[^\W\d][\w$]*+'
 DOLLAR_QUOTE = r"\$(?:[^\W\d]\w*)?\$"
+INNER_COMMENT = r"/\*.*?\*/"
 TOKEN = re.compile(
     rf"""
-      --[^\n]* | /\*.*?\*/                              # A comment
+      --[^\n\r]* | /\*(?>{INNER_COMMENT}|.)*?\*/        # A comment
     | [eE]'(?:[^'\\]|\\.|'')*+' | '[^']*+'              # A string
-    | {DOLLAR_QUOTE}.*?{DOLLAR_QUOTE}                   # The body of a function, or of DO
+    | (?P<tag>{DOLLAR_QUOTE}).*?(?P=tag)                # The body of a function, or of DO
     | AS\s+"(?:[^"]|"")++"                              # An alias
     | (?:{IDENTIFIER})(?:\s*\.\s*(?:{IDENTIFIER}))*     # A name
     | ;
@@ -70,7 +71,7 @@ def name_of_table(db_table: str) -> Name:
 
 
 def _read(sql: str) -> Statement:
-    tokens = TOKEN.findall(sql)
+    tokens = _tokens(sql)
     commands = list(_commands(tokens))
     names: frozenset[Name] = frozenset()
     if not all(map(TOUCHES_NO_ROWS.match, commands)):
@@ -87,6 +88,10 @@ def _read(sql: str) -> Statement:
 
 
 _read_cached = lru_cache(maxsize=2048)(_read)
+
+
+def _tokens(sql: str) -> list[str]:
+    return [match[0] for match in TOKEN.finditer(sql)]
 
 
 def _commands(tokens: list[str]) -> Iterator[str]:
@@ -107,7 +112,7 @@ def _names(tokens: list[str]) -> Iterator[Name]:
     for token in set(tokens):
         if token.startswith("$"):
             # In the body of a function or of DO, a string may be SQL that is executed.
-            yield from _names(TOKEN.findall(re.sub(f"{DOLLAR_QUOTE}|'", " ", token)))
+            yield from _names(_tokens(re.sub(f"{DOLLAR_QUOTE}|'", " ", token)))
         elif not NOT_A_NAME.match(token) and token.lower() not in RESERVED:
             parts = _parts(token)
             yield from map(Name._make, pairwise(parts if len(parts) > 1 else ["", *parts]))
