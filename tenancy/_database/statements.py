@@ -15,19 +15,23 @@ LONGEST_NAME = 63  # In bytes. PostgreSQL cuts a longer one short.
 
 IDENTIFIER = r'"(?:[^"]|"")++"|[^\W\d][\w$]*+'
 DOLLAR_QUOTE = r"\$(?:[^\W\d]\w*)?\$"
+COLUMNS = rf"\(\s*(?:{IDENTIFIER})(?:\s*,\s*(?:{IDENTIFIER}))*+\s*\)"
 INNER_COMMENT = r"/\*.*?\*/"
 TOKEN = re.compile(
     rf"""
       --[^\n\r]* | /\*(?>{INNER_COMMENT}|.)*?\*/        # A comment
     | [eE]'(?:[^'\\]|\\.|'')*+' | '[^']*+'              # A string
     | (?P<tag>{DOLLAR_QUOTE}).*?(?P=tag)                # The body of a function, or of DO
-    | AS\s+"(?:[^"]|"")++"                              # An alias
-    | (?:{IDENTIFIER})(?:\s*\.\s*(?:{IDENTIFIER}))*     # A name
+    | (?i:AS)\s+(?:{IDENTIFIER})(?!')                   # An alias
+    | {COLUMNS}(?=\s*(?i:VALUES|SELECT|DO)\b)           # The columns of INSERT or ON CONFLICT
+    | %\(\w+\)s                                         # A parameter
+    | (?:{IDENTIFIER})(?:\s*\.\s*(?:{IDENTIFIER}))*     # A name,
+      (?:\s*=)?                                         # which is no table's if = follows
     | ;
     """,
     re.VERBOSE | re.DOTALL,
 )
-NOT_A_NAME = re.compile(r"""--|/\*|[eE]?'|\$|;|AS\s""")
+NOT_A_NAME = re.compile(r"--|/\*|[eE]?'|[$;(%]|(?i:AS)\s|.*=\Z", re.DOTALL)
 # These cannot name a table unless they are quoted, and some tables are called so.
 RESERVED = frozenset(["case", "check", "grant", "group", "limit", "order", "table", "user"])
 FOLD_CASE = str.maketrans(ascii_uppercase, ascii_lowercase)
