@@ -5,6 +5,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from tenancy._database.catalog import Relation, catalog_of
 from tenancy._database.context import MAINTENANCE_ROLE
 from tenancy._database.raw import fetch
+from tenancy._database.tools import is_whole_database_tool
 from tenancy.errors import IsolationNotInForce
 from tenancy.workspaces import DEFAULT_WORKSPACE
 
@@ -35,6 +36,8 @@ def require_isolation(connection: BaseDatabaseWrapper, workspaces: frozenset[str
     """
     if workspaces <= {DEFAULT_WORKSPACE} or not catalog_of(connection).unprotected_tables:
         return
+    if is_whole_database_tool():
+        return  # A later migration may add the policy. Until then, the guard refuses that table.
     if tables := catalog_of(connection, afresh=True).unprotected_tables:
         raise IsolationNotInForce(why_unprotected(tables))
 

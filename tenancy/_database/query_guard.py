@@ -5,7 +5,6 @@ stops a superuser or the tables' owner outside a unit of work.
 """
 
 from collections.abc import Callable
-from traceback import walk_stack
 from typing import Any
 
 from django.db import ProgrammingError
@@ -16,24 +15,10 @@ from tenancy._database.catalog import Relation, catalog_of, forget_catalogs
 from tenancy._database.context import Context
 from tenancy._database.logins import why_unprotected
 from tenancy._database.statements import Statement, read_statement
+from tenancy._database.tools import is_whole_database_tool
 from tenancy._registry import capability_policies
 from tenancy.errors import IsolationNotInForce, NoUnitOfWork, TenancyError
 from tenancy.workspaces import DEFAULT_WORKSPACE
-
-# Django's own tools for whole databases. They run as the login, which sees every workspace.
-WHOLE_DATABASE_TOOLS = frozenset(
-    {
-        "django.contrib.contenttypes.management.commands.remove_stale_contenttypes",
-        "django.core.management.commands.dumpdata",
-        "django.core.management.commands.flush",
-        "django.core.management.commands.inspectdb",
-        "django.core.management.commands.loaddata",
-        "django.core.management.commands.migrate",
-        "django.db.backends.base.creation",
-        "django.db.backends.base.schema",
-        "django.db.migrations.migration",
-    }
-)
 
 ONLY_DEFAULT = frozenset([DEFAULT_WORKSPACE])
 UNDEFINED_TABLE = "42P01"
@@ -60,7 +45,7 @@ def admit(sql: Any, connection: BaseDatabaseWrapper) -> Statement:
                 "This SQL would commit, roll back or change the role, and so leave the unit of "
                 "work early. Run it outside one."
             )
-    elif statement.changes_schema and _is_whole_database_tool():
+    elif statement.changes_schema and is_whole_database_tool():
         return statement  # Spares a migration from reading the catalog after each step.
     if statement.words:
         _check_names(statement, context, connection)
@@ -92,7 +77,7 @@ def _check_names(
 ) -> None:
     relations = catalog_of(connection, statement.words).named_in(statement)
     if context is None:
-        if relations and not _is_whole_database_tool():
+        if relations and not is_whole_database_tool():
             raise NoUnitOfWork(
                 f"{min(map(str, relations))} holds tenant data, and no unit of work is open on "
                 f"database {connection.alias!r}. Run the query inside `with "
@@ -138,8 +123,3 @@ def _allows_default_workspace(relation: Relation) -> bool:
 
 def _as_text(sql: Any, connection: BaseDatabaseWrapper) -> str:
     return sql.decode() if isinstance(sql, bytes) else str(sql.as_string(connection.connection))
-
-
-def _is_whole_database_tool() -> bool:
-    frames = walk_stack(None)
-    return any(frame.f_globals.get("__name__") in WHOLE_DATABASE_TOOLS for frame, _ in frames)

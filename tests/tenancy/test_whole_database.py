@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 from django.core.management import call_command
-from django.db import connection
+from django.db import connection, migrations
+from django.db.migrations.state import ProjectState
 
 from forge.accounts.models import User
 from forge.issues.models import Comment
@@ -13,7 +14,7 @@ from outbox.events import publish
 from outbox.models import OutboxEvent
 from tenancy._database import provisioning
 from tenancy._registry import tenant_tables
-from tenancy.errors import TenancyError
+from tenancy.errors import IsolationNotInForce, TenancyError
 from tenancy.maintenance import maintenance
 from tenancy.transaction import unit_of_work
 from tests.factories import CommentFactory, NoteFactory, RepositoryFactory, UserFactory
@@ -120,3 +121,19 @@ def test_a_data_migration_can_open_a_unit_of_work_on_a_table_that_is_brand_new()
     sql("DROP TABLE brand_new")
     provisioning.after_migrating("default")
     assert sql("SELECT FROM pg_default_acl") == []
+
+
+def test_a_data_migration_can_open_a_unit_of_work_before_a_later_one_adds_a_policy():
+    def seed(apps, editor):
+        with unit_of_work("a"):
+            publish(Poked())
+            with pytest.raises(IsolationNotInForce, match="lab_reply"):
+                Reply.objects.count()
+
+    migration, policy = migrations.Migration("0002_seed", "lab"), Reply._meta.constraints[0]
+    migration.operations = [migrations.RunPython(seed)]
+    with connection.schema_editor() as editor:
+        editor.remove_constraint(Reply, policy)
+        migration.apply(ProjectState(), editor)
+        editor.add_constraint(Reply, policy)
+    assert len(everywhere(OutboxEvent)) == 1
