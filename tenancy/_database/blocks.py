@@ -247,4 +247,6 @@ def is_doomed(connection: BaseDatabaseWrapper) -> bool:
     """Whether the open transaction can only end in a rollback."""
     if connection.needs_rollback:
         return True
+    if connection.vendor != "postgresql":
+        return False
     return bool(connection.connection.pgconn.transaction_status > TransactionStatus.INTRANS)

@@ -11,12 +11,15 @@ from django.db import (
     IntegrityError,
     OperationalError,
     connection,
+    connections,
     transaction,
 )
+from django.db.utils import ConnectionHandler
 
 from outbox import wakeups
 from outbox.events import publish
 from outbox.models import OutboxEvent, OutboxJob
+from tenancy._database.blocks import Block
 from tenancy.errors import TransactionAborted
 from tenancy.transaction import OutcomeUnknown, unit_of_work
 from tests.factories import OrgFactory
@@ -169,3 +172,16 @@ def test_an_idle_transaction_is_ended_by_the_server(org, settings, cluster):
     with pytest.raises(Error):
         change(org, lambda step: step == 2 and idle(step))
     assert saved() == NOTHING
+
+
+def test_a_block_with_no_workspace_works_on_another_kind_of_database(commits):
+    handler = ConnectionHandler(
+        {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}}
+    )
+    connections["lite"], committed = handler["default"], []
+    try:
+        with Block("lite"):
+            transaction.on_commit(lambda: committed.append(True), using="lite")
+    finally:
+        del connections["lite"]
+    assert committed
