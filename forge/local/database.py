@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connection, connections
+from django.db import connection, connections, transaction
 
 from forge.local.postgres import NAME, SERVING_LOGIN, Cluster
 from forge.site.environment import variable
@@ -57,6 +57,7 @@ def _prepare() -> None:
     """Set up a database that is new, or that has no serving login yet."""
     with as_owner():
         if not connection.introspection.table_names():
-            call_command("migrate", verbosity=0)
+            with transaction.atomic():  # A run that is killed must leave it empty.
+                call_command("migrate", verbosity=0)
         if SERVING_LOGIN not in serving_logins(connection):
             set_up_login(connection, SERVING_LOGIN)
