@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef
 from notifications.models import Message
 from notifications.sending import send_email
 from notifications.telling import tell_watchers
-from outbox import conf
+from outbox._queue import conf
 from outbox.capabilities import WORK
 from outbox.housekeeping import chore, delete_older_than
 from outbox.models import OutboxJob

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from smtplib import SMTPDataError, SMTPRecipientsRefused, SMTPServerDisconnected
+from threading import Lock, Timer
 from time import monotonic
 from typing import Any
 
@@ -11,7 +12,6 @@ from django.core.signals import setting_changed
 from django.dispatch import receiver
 
 from outbox.errors import PermanentError
-from outbox.housekeeping import chore
 
 CONNECTIONS = 8  # For each worker.
 DEFAULT_TIMEOUT = 20
@@ -19,6 +19,7 @@ KEPT_FOR = 10.0
 LOGIN_REQUIRED = 530
 
 _idle: list[tuple[BaseEmailBackend, float]] = []
+_closing_soon = Lock()
 
 
 def send(email: EmailMessage) -> None:
@@ -52,6 +53,15 @@ def _send_over(backend: BaseEmailBackend, email: EmailMessage) -> None:
         _close(backend)
         raise
     _idle.append((backend, monotonic()))
+    if _closing_soon.acquire(blocking=False):
+        timer = Timer(KEPT_FOR, _close_on_time)
+        timer.daemon = True
+        timer.start()
+
+
+def _close_on_time() -> None:
+    _closing_soon.release()
+    close_idle()
 
 
 def _take_idle() -> BaseEmailBackend | None:
@@ -69,11 +79,9 @@ def _close(backend: BaseEmailBackend) -> None:
         backend.close()
 
 
-@chore(name="notifications.close_idle_connections")
-def close_idle() -> bool:
+def close_idle() -> None:
     while backend := _take_idle():
         _close(backend)
-    return False
 
 
 @receiver(setting_changed)

@@ -10,7 +10,7 @@ class OutboxConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from outbox.inserts import create_functions
+        from outbox._queue.inserts import create_functions
 
         pre_migrate.connect(create_functions, sender=self)
         autodiscover_modules("events", "consumers", "jobs")

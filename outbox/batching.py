@@ -1,16 +1,19 @@
 """Let hundreds of concurrent jobs share a few queries."""
 
 from collections.abc import Callable, Sequence
-from threading import Lock
-from time import sleep
+from threading import TIMEOUT_MAX, Lock
+from time import monotonic, sleep
 from typing import Generic, TypeVar
 
 from django.db import connections
 
-from outbox.running import current_job, off_the_clock
-from tenancy._database.blocks import in_transaction
+from outbox._queue.failures import WaitedTooLong
+from outbox._queue.running import Stopwatch, current_job
+from tenancy._database.blocks import Block, in_transaction
 from tenancy.errors import OutcomeUnknown
 from tenancy.transaction import unit_of_work
+
+__all__ = ["in_batches"]
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -18,6 +21,10 @@ R = TypeVar("R")
 # While calls come thick and fast, a batch waits this many seconds for more.
 # Most of a batch's cost is fixed.
 LINGER = 0.008
+# A call waits this long for the running batch to end, and then starts another beside it.
+PATIENCE = 0.5
+# One tenant's locked row, or slow query, must not hold up the others in its batch.
+SHARED_LIMITS = {"lock_timeout": "200ms", "statement_timeout": "1500ms"}
 
 
 class _Call(Generic[A, R]):
@@ -28,10 +35,12 @@ class _Call(Generic[A, R]):
     def __init__(self, workspace: str, argument: A) -> None:
         self.workspace = workspace
         self.argument = argument
-        self.answered = False
+        self.is_taken = False
+        self.batch_has_ended = False
+        self.is_answered = False
         self.error: BaseException | None = None
-        self.asleep = Lock()
-        self.asleep.acquire()
+        self.wake = Lock()
+        self.wake.acquire()
 
 
 class in_batches(Generic[A, R]):
@@ -39,14 +48,14 @@ class in_batches(Generic[A, R]):
 
     Calls that arrive while a batch is running form the next one. The function runs in a unit of
     work over its callers' workspaces, and returns one result for each argument, in order. If it
-    fails, each call is tried alone, so only the guilty job sees the error.
+    fails, each job tries its own call alone, so only the guilty one sees the error.
     """
 
     def __init__(self, function: Callable[[Sequence[A]], Sequence[R]]) -> None:
         self._function = function
         self._lock = Lock()
         self._waiting: list[_Call[A, R]] = []
-        self._running = False
+        self._leader: _Call[A, R] | None = None  # Of the newest batch, until it ends.
         self._was_shared = False
 
     def __call__(self, argument: A) -> R:
@@ -55,44 +64,73 @@ class in_batches(Generic[A, R]):
                 "An in_batches function opens its own unit of work, shared with other jobs. "
                 "Call it outside any transaction."
             )
-        call: _Call[A, R] = _Call(current_job().workspace, argument)
-        with self._lock:
-            self._waiting.append(call)
-            must_wait, self._running = self._running, True
-        if must_wait:
-            with off_the_clock():
-                call.asleep.acquire()
-        if not call.answered:
-            self._lead()
-        if call.error:
+        run = current_job()
+        call: _Call[A, R] = _Call(run.workspace, argument)
+        with run.stopwatch:
+            batch = self._join(call, run.stopwatch.timeout)
+        if batch:
+            self._lead(batch, run.stopwatch)
+        run.stopwatch.used_database_at = monotonic()
+        if call.error is not None:
             raise call.error
+        if not call.is_answered:
+            self._run([call], unit_of_work(call.workspace))
         return call.result
 
-    def _lead(self) -> None:
-        if self._was_shared:
-            with off_the_clock():
-                sleep(LINGER)
+    def _join(self, call: _Call[A, R], timeout: float) -> list[_Call[A, R]]:
+        """Return the batch that this call is to lead, or none once another has run it."""
         with self._lock:
-            batch, self._waiting = self._waiting, []
-        self._was_shared = len(batch) > 1
-        self._run(batch)
+            self._waiting.append(call)
+            must_wait, self._leader = self._leader is not None, self._leader or call
+        if must_wait:
+            call.wake.acquire(timeout=PATIENCE)
+        if self._was_shared and not call.is_taken:
+            sleep(LINGER)
         with self._lock:
-            self._running = bool(self._waiting)
-            next_leader = self._waiting[:1]
-        for call in next_leader + batch:
-            call.asleep.release()
+            if not call.is_taken:
+                batch, self._waiting, self._leader = self._waiting, [], call
+                for each in batch:
+                    each.is_taken = True
+                return sorted(batch, key=lambda each: each is not call)
+        while not call.batch_has_ended:
+            if not call.wake.acquire(timeout=min(timeout, TIMEOUT_MAX)):
+                raise WaitedTooLong("It shared a batch with other jobs, and that did not end.")
+        return []
 
-    def _run(self, batch: list[_Call[A, R]]) -> None:
+    def _lead(self, batch: list[_Call[A, R]], stopwatch: Stopwatch) -> None:
+        self._was_shared = len(batch) > 1
         try:
-            with unit_of_work({call.workspace for call in batch}):
-                results = self._function([call.argument for call in batch])
-                answered = list(zip(batch, results, strict=True))
-        except BaseException as error:
+            if self._was_shared:
+                self._run_shared(batch, stopwatch)
+            else:
+                self._run(batch, unit_of_work(batch[0].workspace))
+        finally:
+            with self._lock:
+                for call in batch:
+                    call.batch_has_ended = True
+                if self._leader is batch[0]:
+                    self._leader = self._waiting[0] if self._waiting else None
+                    batch = [*batch, *self._waiting[:1]]
+                for call in batch[1:]:
+                    if call.wake.locked():
+                        call.wake.release()
+
+    def _run_shared(self, batch: list[_Call[A, R]], stopwatch: Stopwatch) -> None:
+        """If it fails, its time is not the leader's, and the calls are left unanswered."""
+        spent, stopwatch.is_shared = stopwatch.elapsed(), True
+        try:
+            self._run(batch, unit_of_work({call.workspace for call in batch}).tuned(SHARED_LIMITS))
+        except OutcomeUnknown as error:
             for call in batch:
-                if len(batch) == 1 or isinstance(error, OutcomeUnknown):
-                    call.error, call.answered = error, True
-                else:
-                    self._run([call])
-        else:
-            for call, result in answered:
-                call.result, call.answered = result, True
+                call.error = error
+        except Exception:
+            stopwatch.interruption = None
+        finally:
+            stopwatch.started_at, stopwatch.is_shared = monotonic() - spent, False
+
+    def _run(self, batch: list[_Call[A, R]], transaction: Block) -> None:
+        with transaction:
+            results = self._function([call.argument for call in batch])
+            answered = list(zip(batch, results, strict=True))
+        for call, result in answered:
+            call.result, call.is_answered = result, True

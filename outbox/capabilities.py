@@ -1,5 +1,7 @@
 from tenancy.capabilities import Capability
 
+__all__ = ["OPERATE", "WORK"]
+
 WORK = Capability("outbox.work")
 """Claim, finish and prune rows."""
 

@@ -9,8 +9,10 @@ from uuid import NAMESPACE_OID, UUID, uuid5
 
 from django.core.exceptions import ImproperlyConfigured
 
-from outbox import registry
+from outbox._queue import registry
 from outbox.events import Event
+
+__all__ = ["Consumer", "Envelope", "batch_consumer", "consumer", "retire_consumer"]
 
 E = TypeVar("E", bound=Event)
 E_co = TypeVar("E_co", bound=Event, covariant=True)

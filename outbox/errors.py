@@ -2,7 +2,9 @@
 
 from datetime import timedelta
 
-from outbox.retries import as_seconds
+from outbox._queue.retries import as_seconds
+
+__all__ = ["NoTransaction", "PayloadError", "PermanentError", "RetryLater"]
 
 
 class NoTransaction(RuntimeError):

@@ -5,11 +5,13 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, TypeAdapter
 
-from outbox import registry
-from outbox.actors import actor_key
-from outbox.inserts import destination, insert
-from outbox.payloads import STRICT, Codec
+from outbox._queue import registry
+from outbox._queue.actors import actor_key
+from outbox._queue.inserts import destination, insert
+from outbox._queue.payloads import STRICT, Codec, stored
 from tenancy.workspaces import Keyed, key_of
+
+__all__ = ["Event", "publish", "publish_many"]
 
 
 class Event(BaseModel):
@@ -77,6 +79,6 @@ def _as_row(event: Event) -> dict[str, Any]:
         )
     return {
         "type": event.event_type,
-        "payload": event._codec.encode(event),
+        **stored(event._codec.encode(event)),
         "consumers": [consumer.name for consumer in registry.consumers_of(event.event_type)],
     }

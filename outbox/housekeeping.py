@@ -6,9 +6,11 @@ from datetime import timedelta
 from django.db.models import Model, QuerySet
 from django.db.models.functions import Now
 
-from outbox import registry
+from outbox._queue import registry
 from outbox.capabilities import WORK
 from tenancy.policies import CapabilityPolicy
+
+__all__ = ["chore", "delete_older_than", "prunable"]
 
 Chore = Callable[[], bool]
 
@@ -16,7 +18,7 @@ BATCH = 2000
 
 
 def chore(*, name: str) -> Callable[[Chore], Chore]:
-    """Have every worker call the function about once a minute.
+    """Have every worker call the function about once a minute, in a short-lived process.
 
     It should do one small batch in a transaction of its own, and return whether there is more.
     """

@@ -11,12 +11,13 @@ from django.core.exceptions import ImproperlyConfigured
 from pydantic import TypeAdapter, with_config
 from typing_extensions import TypedDict
 
-from outbox import registry, sql
+from outbox._queue import registry, sql
+from outbox._queue.inserts import destination, insert
+from outbox._queue.needs import JobLane
+from outbox._queue.payloads import STRICT, Codec, stored
+from outbox._queue.retries import JOB_RETRIES, RetryPolicy, as_seconds
+from outbox._queue.running import Run, current_job, running_event
 from outbox.consumers import DEFAULT_TIMEOUT, Envelope, require_plain_function
-from outbox.inserts import destination, insert
-from outbox.payloads import STRICT, Codec
-from outbox.retries import JOB_RETRIES, RetryPolicy, as_seconds
-from outbox.running import Run, current_job, running_event
 from tenancy.transaction import current_database
 from tenancy.workspaces import Keyed, key_of
 
@@ -94,7 +95,7 @@ class Job(Generic[P]):
         )
 
     def lane_name(self, lane: Keyed) -> str:
-        return f"{self.name} {key_of(lane)}"
+        return str(JobLane(self.name, key_of(lane)))
 
     @cached_property
     def codec(self) -> Codec[dict[str, Any]]:
@@ -135,7 +136,7 @@ class JobOptions(Generic[P]):
             "lane": self.job.lane_name(workspace if self.lane is None else self.lane),
             "key": None if self.key is None else key_of(self.key),
             "delay": self.delay,
-            "payload": codec.encode(codec.check(kwargs)),
+            **stored(codec.encode(codec.check(kwargs))),
             "event_id": cause.id if cause else None,
             "scope": cause.scope if cause else "",
         }

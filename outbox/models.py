@@ -4,6 +4,7 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
 
+from outbox._queue.needs import Kind, Need
 from outbox.capabilities import OPERATE, WORK
 from tenancy.policies import CapabilityPolicy, Command, TenantPolicy
 
@@ -14,12 +15,12 @@ class State(models.TextChoices):
     READY = "ready"
     SCHEDULED = "scheduled"  # Delayed, or backing off. Becomes ready when it is due.
     HELD = "held"  # Waits for what `waits_for` names.
-    SUSPECT = "suspect"  # Was leased when a worker died, so it is claimed by itself.
+    QUARANTINED = "suspect"  # Was running when a process died, so it runs in an isolated one.
     PROCESSED = "processed"
     SET_ASIDE = "set_aside"
 
 
-UNFINISHED = [State.READY, State.SCHEDULED, State.HELD, State.SUSPECT]
+UNFINISHED = [State.READY, State.SCHEDULED, State.HELD, State.QUARANTINED]
 
 
 def queue_indexes(table: str) -> list[models.Index]:
@@ -54,6 +55,7 @@ class QueueRow(models.Model):
     workspace = models.TextField()
     scope = models.TextField(db_default="")
     payload = models.JSONField()
+    exact_payload = models.TextField(null=True)  # noqa: DJ001 Kept where jsonb would change it.
     created_at = models.DateTimeField(db_default=Now())
 
     state = models.TextField(choices=State.choices, db_default="ready", db_collation="C")
@@ -64,10 +66,9 @@ class QueueRow(models.Model):
 
     # The lease. It lasts for as long as that Worker row does.
     worker_id = models.BigIntegerField(null=True)
-    # Nothing else is running in that worker, so if it dies, this row is the cause.
-    alone = models.BooleanField(db_default=False)
     crashes = models.IntegerField(db_default=0)
-    setbacks = models.IntegerField(db_default=0)  # Outages and deadlocks in a row, which are free.
+    # Outages and deadlocks in succession, which cost no attempt.
+    transient_failures = models.IntegerField(db_default=0, db_column="setbacks")
 
     attempts = models.IntegerField("failures", db_default=0)  # Only those that failed.
     last_error = models.TextField(db_default="")
@@ -114,6 +115,7 @@ class OutboxJob(QueueRow):
     # Not foreign keys: either row may be pruned first.
     event_id = models.BigIntegerField(null=True)
     collapsed_into = models.BigIntegerField(null=True)
+    moved_at = models.DateTimeField(null=True)  # When it changed workspace while it was running.
 
     class Meta:
         db_table = "outbox_job"
@@ -144,7 +146,10 @@ class OutboxJob(QueueRow):
 
 
 class Worker(models.Model):
-    """A running `drain_outbox`. Renewing this one row renews the lease on all that it holds."""
+    """A running `drain_outbox`, or one of its child processes.
+
+    A child's row is its lease: renewing this one row renews the lease on all that the child holds.
+    """
 
     host = models.TextField()
     pid = models.IntegerField()
@@ -153,12 +158,15 @@ class Worker(models.Model):
     heartbeat_at = models.DateTimeField(db_default=Now())
     expires_at = models.DateTimeField()
     listening = models.BooleanField(null=True)  # Unknown until its first probe.
+    supervisor_id = models.BigIntegerField(null=True)  # Of a child.
+    # What a child was doing when it ended or was retired, until its rows have been rescued.
+    report = models.JSONField(null=True)
 
     class Meta:
         default_permissions = ()
 
     def __str__(self) -> str:
-        return f"worker {self.pk} ({self.host}, pid {self.pid})"
+        return f"worker {self.supervisor_id or self.pk} ({self.host}, pid {self.pid})"
 
 
 class Overview(Worker):
@@ -190,7 +198,11 @@ class Pause(models.Model):
         constraints = [models.UniqueConstraint(name="outbox_pause_once", fields=["kind", "name"])]
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.name}"
+        return str(self.need)
+
+    @property
+    def need(self) -> Need:
+        return Need(Kind(self.kind), self.name)
 
 
 class Throttle(models.Model):

@@ -15,7 +15,7 @@ from django.utils import timezone
 from django.utils.json import normalize_json
 from django.utils.module_loading import import_string
 
-from outbox import registry
+from outbox._queue import registry
 from outbox.errors import PermanentError
 from outbox.jobs import current_job, job
 from tenancy._database.blocks import in_transaction

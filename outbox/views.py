@@ -2,8 +2,8 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.utils.crypto import constant_time_compare
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from outbox import conf
-from outbox.health.metrics import OutboxCollector
+from outbox._operations.metrics import OutboxCollector
+from outbox._queue import conf
 from tenancy.middleware import no_unit_of_work
 
 

@@ -8,7 +8,7 @@ from hypothesis import settings as hypothesis_settings
 
 from forge.local.postgres import SERVING_LOGIN
 from notifications.smtp import close_idle
-from outbox import registry
+from outbox._queue import registry
 from tenancy._database.catalog import forget_catalogs
 from tenancy._database.serving_login import set_up_login
 from tests.factories import Team

@@ -8,8 +8,8 @@ from time import time
 
 from django.utils import timezone
 
+from outbox._queue.retries import RetryPolicy
 from outbox.events import publish
-from outbox.retries import RetryPolicy
 from webhooks.events import EndpointDisabled
 from webhooks.models import SLOW_AFTER_FAILURES, Delivery, Endpoint
 from webhooks.transport import Reply

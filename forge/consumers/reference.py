@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from forge.consumers.webhook_fanout import TRANSLATIONS
-from outbox import registry
+from outbox._queue import registry
 
 
 def event_reference() -> str:

@@ -13,10 +13,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, re_path
 
-from outbox import operations
+from outbox._operations import actions
+from outbox._operations.criteria import DISCARDABLE, RETRYABLE, Criteria
 from outbox.admin.base import OperatorAdmin
 from outbox.admin.filters import criteria_of
-from outbox.criteria import DISCARDABLE, RETRYABLE, Criteria
 
 ELIGIBLE = {"retry": RETRYABLE, "discard": DISCARDABLE}
 NOTHING_TO_DO = {
@@ -89,7 +89,7 @@ class ActingAdmin(OperatorAdmin):
         rows = self._rows(request, ids)
         flag, done = (CHANGE, "Retried") if verb == "retry" else (DELETION, "Discarded")
         chosen = list(rows.filter(ELIGIBLE[verb]).select_for_update()) if ids else []
-        count = getattr(operations, verb)(rows)
+        count = getattr(actions, verb)(rows)
         if not count:
             self.message_user(request, NOTHING_TO_DO[verb], messages.WARNING)
             return

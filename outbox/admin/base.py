@@ -10,8 +10,8 @@ from django.http import HttpRequest
 from django.template.response import TemplateResponse
 from django.urls import reverse
 
+from outbox._operations.status import outbox_databases
 from outbox.capabilities import OPERATE
-from outbox.health.status import outbox_databases
 from tenancy.admin import AllWorkspacesAdmin
 from tenancy.transaction import use_database
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from outbox import sql
+from outbox._queue import sql
 
 BARS = 72
 BAR_SECONDS = 300

@@ -9,9 +9,9 @@ from django.contrib.admin.options import IncorrectLookupParameters
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from outbox import registry
-from outbox.criteria import VIEWS, Criteria, moment
-from outbox.workspace_names import key_for
+from outbox._operations.criteria import VIEWS, Criteria, moment
+from outbox._operations.workspace_names import key_for
+from outbox._queue import registry
 
 TEXT_FILTERS = ("state", "name", "consumer", "cause", "workspace")
 ADMINS_OWN = ("q", "before", "e")

@@ -14,11 +14,11 @@ from django.db import OperationalError
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from outbox._operations.criteria import VIEWS, Criteria
+from outbox._operations.workspace_names import labels_of
+from outbox._queue.tables import PLANNER
 from outbox.admin.filters import criteria_of
 from outbox.capabilities import OPERATE
-from outbox.criteria import VIEWS, Criteria
-from outbox.worker.queue import PLANNER
-from outbox.workspace_names import labels_of
 
 PAGE = 100
 MOST_BY_INDEX = 20_000

@@ -5,9 +5,9 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
 
+from outbox._operations.status import outbox_databases, status
 from outbox.admin.base import SESSION_KEY, OperatorAdmin, chosen_database
 from outbox.admin.chart import charts
-from outbox.health.status import outbox_databases, status
 from outbox.models import Overview
 
 

@@ -8,11 +8,11 @@ from django.contrib.admin.models import DELETION
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from outbox import registry
+from outbox._operations.workspace_names import key_for
+from outbox._queue import registry
+from outbox._queue.needs import Need
 from outbox.admin.base import OperatorAdmin
 from outbox.models import Pause, Worker
-from outbox.worker.selection import pause_for
-from outbox.workspace_names import key_for
 from tenancy.transaction import current_database
 
 
@@ -33,8 +33,7 @@ class PauseForm(forms.ModelForm):  # type: ignore[type-arg]
             return
         known = set(registry.jobs if kind == Pause.Kind.JOB else registry.consumers)
         for worker in Worker.objects.using(current_database()):
-            needs = (pause_for(need).partition(" ") for need in worker.handles)
-            known |= {its_name for its_kind, _, its_name in needs if its_kind == kind}
+            known |= {need.name for need in map(Need.parse, worker.handles) if need.kind == kind}
         if name not in known:
             self.add_error(
                 "name", f"No {kind} is called that. Choose from: {', '.join(sorted(known))}."

@@ -12,14 +12,14 @@ from django.utils import timezone
 from django.utils.dateparse import parse_datetime
 from django.utils.text import capfirst
 
+from outbox._operations.criteria import view_of
+from outbox._operations.explanations import Row, consumer_states, explain
+from outbox._operations.workspace_names import labels_of
 from outbox.admin import filters
 from outbox.admin.actions import ELIGIBLE, ActingAdmin
 from outbox.admin.links import links_for
 from outbox.admin.listing import RowList
-from outbox.criteria import view_of
-from outbox.health.explanations import Row, consumer_states, explain
 from outbox.models import OutboxEvent, OutboxJob
-from outbox.workspace_names import labels_of
 
 MOST_CAUSED = 100
 

@@ -8,9 +8,9 @@ from typing import Any
 from django.core.management import CommandError
 from django.db import DEFAULT_DB_ALIAS, connections
 
-from outbox import registry
-from outbox.criteria import Criteria, moment
-from outbox.workspace_names import key_for
+from outbox._operations.criteria import Criteria, moment
+from outbox._operations.workspace_names import key_for
+from outbox._queue import registry
 
 
 def add_database(parser: ArgumentParser) -> None:

@@ -2,8 +2,8 @@ from django import template
 from django.urls import reverse
 from django.utils.http import urlencode
 
-from outbox.health import wording
-from outbox.health.status import QueueStatus
+from outbox._operations import wording
+from outbox._operations.status import QueueStatus
 
 register = template.Library()
 register.filter("duration", wording.duration)

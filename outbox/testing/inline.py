@@ -1,30 +1,32 @@
-"""The worker's own loops, stepped by the caller, on the caller's connection."""
+"""The worker's own dispatchers and executors, stepped by the caller, on the caller's connection."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from contextvars import copy_context
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 from unittest.mock import patch
 
 from django.db import connections, transaction
 from django.test import override_settings
 
-from outbox import registry
-from outbox.worker.claiming_loop import ClaimingLoop
-from outbox.worker.crew import Crew
-from outbox.worker.event_loop import EventLoop
-from outbox.worker.job_loop import JobLoop
-from outbox.worker.job_threads import Flight, JobThreads, fly
-from outbox.worker.journal import Journal
-from outbox.worker.lease import Lease
-from outbox.worker.queue import PLANNER, Queue
-from outbox.worker.rows import Outcome
-from outbox.worker.selection import Selection
-from outbox.worker.upkeep_loop import UpkeepLoop
+from outbox._queue import registry
+from outbox._queue.failures import failure_from
+from outbox._queue.rows import Outcome
+from outbox._queue.tables import Queue
+from outbox._worker.child import dispatcher_for
+from outbox._worker.children import shared_state_for
+from outbox._worker.context import Context, Options
+from outbox._worker.dispatcher import Dispatcher
+from outbox._worker.jobs.dispatcher import JobDispatcher
+from outbox._worker.jobs.executor import Execution
+from outbox._worker.leases import Leases
+from outbox._worker.maintenance.scheduler import Scheduler
+from outbox._worker.reporter import Reporter
+from outbox._worker.selection import Selection
 from tenancy._database.blocks import in_transaction, is_doomed
-from tenancy.errors import TransactionAborted
+from tenancy._database.internals import mark_as_from_test_case
+from tenancy.errors import IsolationNotInForce, TransactionAborted
 from tenancy.transaction import current_database, use_database
 
 MOST_ROUNDS = 1000
@@ -51,37 +53,69 @@ def drain(
     using = using or current_database()
     if in_transaction(connections[using]):
         raise RuntimeError("Call drain() after the unit of work: a worker sees only what commits.")
-    journal, selection = _Witness(), Selection(only)
+    options, reporter = Options(using, Selection(only), once=True), _Witness()
     calling = _calling_twice() if twice else nullcontext()
     with use_database(using), override_settings(OUTBOX_LEASE=LEASE), calling:
-        crew = Crew(using, selection, Lease(using, selection.handles), once=True, journal=journal)
-        crew.lease.renew(listening=None)
+        leases = Leases(using, options.selection.handles)
+        leases.renew(listening=None)
         try:
-            _step_until_idle(crew)
+            options.selection.read_pauses(using)
+            nouns = options.selection.nouns
+            _run([_dispatcher(options, noun, leases.worker_id, reporter) for noun in nouns])
         finally:
-            crew.lease.end()
-    if journal.tracebacks and not allow_failures:
-        raise DrainFailed("\n\n".join(journal.tracebacks))
+            leases.end()
+    if reporter.tracebacks and not allow_failures:
+        raise DrainFailed("\n\n".join(reporter.tracebacks))
 
 
-def _step_until_idle(crew: Crew) -> None:
-    loops: list[ClaimingLoop] = [EventLoop(crew, scouting=False)] if crew.selection.events else []
-    loops += [JobLoop(crew, 100, _Inline)] if crew.selection.jobs else []
-    while UpkeepLoop(crew, loops).make_rows_ready():
+def _dispatcher(options: Options, noun: str, lease: int, reporter: Reporter) -> Dispatcher:
+    queue = Queue(noun, options.database)
+    scheduler = Scheduler(queue, options.selection)
+    while scheduler.make_ready() or scheduler.has_more:
         pass
+    shared = shared_state_for(noun, options)
+    dispatcher = dispatcher_for(Context(options, queue, lease, shared, reporter))
+    if isinstance(dispatcher, JobDispatcher):
+        dispatcher.around_inline_job = partial(_sparing_the_tests_transaction, options.database)
+    return dispatcher
+
+
+def _run(dispatchers: list[Dispatcher]) -> None:
     for _ in range(MOST_ROUNDS):
-        rests = [_step(loop) for loop in loops]
-        if all(rests) and not any(loop.waiting_suspect for loop in loops):
+        if not any([_step(dispatcher) for dispatcher in dispatchers]):  # noqa: C419
             return
     raise DrainFailed(f"There is still work after {MOST_ROUNDS:,} rounds. Does it make its own?")
 
 
-def _step(loop: ClaimingLoop) -> float:
-    """A batch ends with the planner tuned for the queue, and no commit here puts that back."""
-    rest, connection = loop.step(), connections[loop.crew.database]
-    if connection.in_atomic_block:
-        connection.connection.execute("; ".join(f"SET LOCAL {name} TO DEFAULT" for name in PLANNER))
-    return rest
+def _step(dispatcher: Dispatcher) -> bool:
+    """Return whether there may be more to do."""
+    rows = dispatcher.claim()
+    dispatcher.accept(rows)
+    dispatcher.run_waiting_here()
+    dispatcher.record()
+    if message := dispatcher.context.shared.header.fatal_error:
+        raise IsolationNotInForce(message.decode())
+    return bool(rows) or any(claimer.is_contended for claimer in dispatcher.claimers)
+
+
+@contextmanager
+def _sparing_the_tests_transaction(database: str, execution: Execution) -> Iterator[None]:
+    """A job runs outside any transaction, so an error in its SQL should break nothing."""
+    connection = connections[database]
+    if not connection.in_atomic_block:
+        yield
+        return
+    savepoint = transaction.atomic(database)
+    mark_as_from_test_case(savepoint)
+    with savepoint:
+        yield
+        connection.needs_rollback = is_doomed(connection)
+        if connection.needs_rollback and not execution.outcome:
+            error = TransactionAborted(
+                "The job caught a database error, which in a TestCase undoes all that it wrote. "
+                "Wrap the statement that may fail in transaction.atomic()."
+            )
+            execution.fail(failure_from(error))
 
 
 @contextmanager
@@ -104,7 +138,7 @@ def _calling_twice() -> Iterator[None]:
         yield
 
 
-class _Witness(Journal):
+class _Witness(Reporter):
     def __init__(self) -> None:
         super().__init__()
         self.tracebacks: list[str] = []
@@ -112,32 +146,6 @@ class _Witness(Journal):
     def settled(self, queue: Queue, outcomes: Sequence[Outcome]) -> None:
         for outcome in outcomes:
             row = outcome.row
-            for failure in filter(None, [*outcome.failures, outcome.setback]):
+            for failure in filter(None, [*outcome.failures, outcome.excused]):
                 heading = f"The {queue.noun} {row.name} failed in workspace {row.workspace}"
                 self.tracebacks.append(f"{heading}: {failure.summary}\n{failure.traceback}")
-
-
-class _Inline(JobThreads):
-    def start(self, flights: list[Flight], in_flight: int) -> None:
-        for flight in flights:
-            with self._sparing_the_tests_transaction(flight):
-                copy_context().run(fly, flight, self._zone)
-            self._land(flight)
-
-    @contextmanager
-    def _sparing_the_tests_transaction(self, flight: Flight) -> Iterator[None]:
-        """A job runs outside any transaction, so an error in its SQL should break nothing."""
-        connection = connections[self._database]
-        if not connection.in_atomic_block:
-            yield
-            return
-        savepoint = transaction.atomic(self._database)
-        savepoint._from_testcase = True  # type: ignore[attr-defined]
-        with savepoint:
-            yield
-            connection.needs_rollback = is_doomed(connection)
-            if connection.needs_rollback and not flight.error:
-                flight.error = TransactionAborted(
-                    "The job caught a database error, which in a TestCase undoes all that it "
-                    "wrote. Wrap the statement that may fail in transaction.atomic()."
-                )

@@ -111,9 +111,31 @@ class Block(OrderedAtomic):
             self.__exit__(type(error), error, None)
             raise
 
+    def tuned(self, tuning: Mapping[str, str]) -> "Block":
+        """Return a block like this one, with these PostgreSQL settings."""
+        using, choose_context, _ = self._arguments
+        return Block(using, choose_context, tuning)
+
     @property
     def is_open(self) -> bool:
         return self in open_blocks(self.connection)
+
+    def commit_and_begin(self, last_statement: str) -> None:
+        """Run a statement, commit, and begin again in the same context, all in one round trip.
+
+        The block must be the outermost and the newest, and have no commit hooks waiting.
+        """
+        assert self._raw
+        assert open_blocks(self.connection) == [self]
+        self._require_intact()
+        begin = internals.begin_statement(self._raw).decode()
+        script = f"{last_statement}; COMMIT; {begin}; SELECT {', '.join(self._calls)}"
+        with self.connection.wrap_database_errors:
+            internals.send(self._raw, script.encode())
+
+    @property
+    def has_hooks(self) -> bool:
+        return len(internals.commit_hooks(self.connection)) > self._first_hook
 
     def end(self, kind: ExceptionType) -> None:
         try:
@@ -142,27 +164,30 @@ class Block(OrderedAtomic):
     def _put_in_force(self, context: Context, settings: dict[str, str], is_outermost: bool) -> None:
         # Releasing a savepoint keeps its settings, so a nested block has to put them back.
         names = [] if is_outermost else [*CONTEXT_SETTINGS, *settings]
-        calls = [*calls_that_read(names), calls_that_enter(context), *calls_that_set(settings)]
-        self._outer_settings = dict(zip(names, select(self.connection, calls), strict=False))
+        self._calls = [calls_that_enter(context), *calls_that_set(settings)]
+        values = select(self.connection, [*calls_that_read(names), *self._calls])
+        self._outer_settings = dict(zip(names, values, strict=False))
         self.context, self._raw = context, self.connection.connection
         internals.forbid_commit(self._raw)
         _entered.set((*entered_blocks(), self))
 
     def _prepare_to_commit(self) -> None:
-        connection = self.connection
-        if is_doomed(connection):
+        self._require_intact()
+        if self._outer_settings:
+            select(self.connection, calls_that_set(self._outer_settings))
+        if self.context and self.context.workspaces:
+            origin = Origin(self.connection.alias, self.context.workspaces)
+            wrap_hooks(self.connection, self._first_hook, partial(run_from, origin))
+
+    def _require_intact(self) -> None:
+        if is_doomed(self.connection):
             raise TransactionAborted(
                 "Nothing was saved: a database error was caught inside this transaction. To carry "
                 "on after an error, wrap the statement that may fail in its own "
                 "transaction.atomic()."
             )
         if self.context:
-            require_transaction(connection)
-            if self._outer_settings:
-                select(connection, calls_that_set(self._outer_settings))
-            if self.context.workspaces:
-                origin = Origin(connection.alias, self.context.workspaces)
-                wrap_hooks(connection, self._first_hook, partial(run_from, origin))
+            require_transaction(self.connection)
 
     def _note_commit(self) -> None:
         self._commit_is_pending = False  # From here on, an error belongs to a hook.

@@ -1,6 +1,7 @@
 """What a transaction may see, and the SQL that tells PostgreSQL."""
 
 from collections.abc import Mapping
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from django.conf import settings
 from psycopg.sql import quote
 
 DEFAULT_TIMEOUT = 30.0
+# For code that has a time limit of its own, as a job does.
+shortest_timeout: ContextVar[float] = ContextVar("shortest_timeout", default=0.0)
 
 # Superusers, logins with BYPASSRLS and table owners all skip row-level security. Any of them that
 # owns the database can act as this built-in role, which skips nothing.
@@ -81,11 +84,12 @@ def _call_that_sets(name: str, value: str) -> str:
 def timeouts() -> dict[str, str]:
     statement = getattr(settings, "TENANCY_STATEMENT_TIMEOUT", DEFAULT_TIMEOUT)
     idle = getattr(settings, "TENANCY_IDLE_TIMEOUT", DEFAULT_TIMEOUT)
+    at_least = shortest_timeout.get()
     return {
-        "statement_timeout": milliseconds(statement),
-        "idle_in_transaction_session_timeout": milliseconds(idle),
+        "statement_timeout": milliseconds(statement and max(statement, at_least)),
+        "idle_in_transaction_session_timeout": milliseconds(idle and max(idle, at_least)),
     }
 
 
 def milliseconds(seconds: float) -> str:
-    return f"{round(seconds * 1000)}ms"
+    return f"{round(min(seconds * 1000, 2**31 - 1))}ms"

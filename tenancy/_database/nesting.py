@@ -147,7 +147,7 @@ def _abandon(block: Atomic, connection: BaseDatabaseWrapper) -> None:
     with _lock:
         blocks = open_blocks(connection)
         if block in blocks:
-            sockets.cut_off(connection)
+            sockets.cut_off(connection.connection)
             blocks[_depth_of(block, blocks)] = Abandoned(block.using, True, False)
             if isinstance(block, OrderedAtomic):
                 block.let_go()

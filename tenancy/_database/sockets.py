@@ -18,7 +18,11 @@ _raws: WeakSet[Raw] = WeakSet()  # Some lie idle in a pool, with no Django conne
 def remember(connection: BaseDatabaseWrapper) -> None:
     _connections.add(ref(connection, _connections.discard))
     if connection.connection is not None:
-        _raws.add(connection.connection)
+        remember_raw(connection.connection)
+
+
+def remember_raw(raw: Raw) -> None:
+    _raws.add(raw)
 
 
 def known_connections() -> list[BaseDatabaseWrapper]:
@@ -26,12 +30,12 @@ def known_connections() -> list[BaseDatabaseWrapper]:
     return [connection for each in _connections.copy() if (connection := each())]
 
 
-def cut_off(connection: BaseDatabaseWrapper) -> None:
+def cut_off(raw: Raw | None) -> None:
     """Shut the socket down. PostgreSQL rolls back, and whoever is using it gets an error.
 
     Closing it instead would free memory that another thread may be reading.
     """
-    if (raw := connection.connection) is not None:
+    if raw is not None:
         with suppress(psycopg.Error, OSError), socket.socket(fileno=os.dup(raw.fileno())) as copy:
             copy.shutdown(socket.SHUT_RDWR)
 

@@ -6,7 +6,7 @@ import pytest
 from github import Auth, BadCredentialsException, Github, GithubException, UnknownObjectException
 
 from forge.consumers.webhook_fanout import TRANSLATIONS
-from outbox import registry
+from outbox._queue import registry
 from outbox.models import OutboxEvent, OutboxJob
 from outbox.testing import skip_backoff
 from tests.factories import UserFactory

@@ -7,9 +7,9 @@ from django.db import connection
 
 from forge.issues.models import Comment
 from forge.repos.models import Repository
+from outbox._queue.registry import event_types
 from outbox.consumers import consumer
 from outbox.models import OutboxEvent, OutboxJob
-from outbox.registry import event_types
 from tenancy._registry import tenant_tables
 from tests.factories import MembershipFactory, RepositoryFactory
 from tests.forge.world import populate

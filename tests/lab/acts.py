@@ -1,14 +1,21 @@
 """What a lab consumer or job is told to do, as a short script such as "mark:a sleep:2"."""
 
+import ctypes
 import os
+import resource
 import signal
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 from django.conf import settings
-from django.db import connection
+from django.db import connection, connections, transaction
+from django.db.models import Value
+from django.db.models.functions import Concat
 
 from outbox.errors import PermanentError
+from tests.lab.models import Org
 
 
 def marks_folder():
@@ -45,11 +52,47 @@ def needs(name):
         give_up(f"{name} is missing")
 
 
-def query(function):
-    with connection.cursor() as cursor:
+def query(function, using="default"):
+    with connections[using].cursor() as cursor:
         cursor.execute(f"SELECT {function}")
 
 
+def segfault(_):
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    ctypes.string_at(0)
+
+
+def count(org):
+    """Lock and change a row that every workspace shares."""
+    Org.objects.filter(pk=org).update(name=Concat("name", Value("+")))
+
+
+def echo(number):
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT %s FROM pg_sleep(0.01)", [number])
+        return cursor.fetchone()[0]
+
+
+def fork(_):
+    echo(0)
+    connections.close_all()
+    with ProcessPoolExecutor(3, get_context("fork")) as pool:
+        assert list(pool.map(echo, range(12))) == list(range(12))
+
+
+def fork_only(_):
+    """As `fork`, for a consumer, whose connection has to stay open."""
+    with ProcessPoolExecutor(2, get_context("fork")) as pool:
+        assert list(pool.map(echo, range(4))) == list(range(4))
+
+
+def abandon_pool(_):
+    with get_context("fork").Pool(1) as pool:
+        pool.apply_async(perform, ["mark:busy sleep:60"])
+        wait("busy")
+
+
+LEAKED = []
 ACTS = {
     "mark": mark,
     "wait": wait,
@@ -57,6 +100,16 @@ ACTS = {
     "give_up": give_up,
     "needs": needs,
     "query": query,
+    "query_shard": lambda function: query(function, "shard"),
     "sleep": lambda seconds: time.sleep(float(seconds)),
     "die": lambda _: os.kill(os.getpid(), signal.SIGKILL),
+    "segfault": segfault,
+    "exit": lambda status: os._exit(int(status)),
+    "hold_gil": lambda seconds: ctypes.PyDLL(None).usleep(int(float(seconds) * 1e6)),
+    "leak": lambda megabytes: LEAKED.append(b"x" * int(megabytes) * 2**20),
+    "hook": lambda step: transaction.on_commit(lambda: perform(step)),
+    "count": count,
+    "fork": fork,
+    "fork_only": fork_only,
+    "abandon_pool": abandon_pool,
 }

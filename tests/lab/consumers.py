@@ -1,6 +1,6 @@
 from outbox.consumers import batch_consumer, consumer
 from tests.lab.acts import perform
-from tests.lab.events import NoteAdded, Poked, Rushed
+from tests.lab.events import Gathered, NoteAdded, Poked, Rushed
 from tests.lab.models import Trace
 
 
@@ -13,6 +13,12 @@ def trace(event):
 @consumer(Rushed, name="lab.rush", timeout=0.5)
 def rush(event):
     trace(event)
+
+
+@batch_consumer(Gathered, name="lab.gather", timeout=5)
+def gather(events):
+    for event in events:
+        trace(event)
 
 
 @consumer(NoteAdded, name="lab.each_note")

@@ -12,3 +12,7 @@ class Rushed(Poked, type="lab.rushed"):
 
 class NoteAdded(Event, type="lab.note_added"):
     note_id: int
+
+
+class Gathered(Poked, type="lab.gathered"):
+    """Its consumer takes batches."""

@@ -20,3 +20,14 @@ def rushed_errand(*, script: str):
 @job(name="lab.limited_errand", lane_limit=2)
 def limited_errand(*, script: str):
     errand(script=script)
+
+
+@job(name="lab.long_errand", timeout=120)
+def long_errand(*, script: str):
+    with unit_of_work(current_job().workspace):
+        perform(script)
+
+
+@job(name="lab.bare_errand")
+def bare_errand(*, script: str):
+    perform(script)

@@ -7,12 +7,12 @@ from django.contrib.auth.models import Permission
 from django.db.models.functions import Now
 from playwright.sync_api import expect
 
+from outbox._worker.leases import Leases
+from outbox._worker.selection import Selection
 from outbox.admin import listing
 from outbox.consumers import consumer
 from outbox.events import publish
 from outbox.models import OutboxEvent, OutboxJob, Pause, Worker
-from outbox.worker.lease import Lease
-from outbox.worker.selection import Selection
 from tenancy.maintenance import maintenance
 from tenancy.transaction import unit_of_work
 from tests.factories import UserFactory
@@ -137,9 +137,9 @@ def explanation(admin, model=OutboxEvent, index=0):
 def test_the_detail_page_says_why_an_event_waits(admin):
     poke("fail")
     assert "no worker is live" in explanation(admin)
-    Lease("default", []).renew(listening=True)
+    Leases("default", []).renew(listening=True)
     assert "no live worker handles type lab.poked" in explanation(admin)
-    Worker.objects.update(handles=list(Selection().handles))
+    Worker.objects.update(handles=list(map(str, Selection().handles)))
     assert "waits its turn" in explanation(admin)
     drain()
     drain()

@@ -9,12 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from outbox import housekeeping
+from outbox._queue.tables import Queue, fenced
+from outbox._worker.claiming import claimer, cursors
+from outbox._worker.leases import Leases
+from outbox._worker.maintenance import chores
 from outbox.events import publish
 from outbox.models import OutboxEvent, OutboxJob, State
-from outbox.worker import bookmarks, chore_loop, rota
-from outbox.worker.lease import Lease
-from outbox.worker.queue import event_queue
-from outbox.worker.rota import Rota
 from tenancy.maintenance import maintenance
 from tenancy.transaction import OutcomeUnknown, unit_of_work
 from tests.lab.events import Poked
@@ -23,18 +23,22 @@ from tests.support.queue import change_rows, drain, fill, poke, send_errand, sta
 
 pytestmark = pytest.mark.usefixtures("commits")
 
-queue = event_queue("default")
+queue = Queue("event", "default")
 
 
 class Claimer:
     def __init__(self):
-        self.lease = Lease("default", [])
+        self.lease = Leases("default", [])
         self.lease.renew(listening=None)
-        self.rota = Rota(queue, State.READY)
+        self.claimer = claimer.Claimer(queue)
 
     def __call__(self, limit):
-        with queue.transaction():
-            return self.rota.claim(self.lease.worker_id, limit)
+        return self.claimer.claim(self.lease.worker_id, limit)
+
+
+def finish(rows):
+    progress = {"was_done": "[]", "now_done": "[]", "next": "finish"}
+    return queue.fetch("record_events", fenced(rows) | progress)[0][0]
 
 
 @pytest.mark.parametrize("small", ["a", "z"])
@@ -49,7 +53,7 @@ def test_one_event_behind_another_workspaces_100_000_is_claimed_within_two_batch
 @settings(max_examples=25)
 @given(st.lists(st.integers(1, 12), min_size=1, max_size=9), st.integers(1, 10))
 def test_claims_go_round_the_lanes_within_their_limit_and_miss_nothing(monkeypatch, sizes, limit):
-    monkeypatch.setattr(rota, "FEWEST_LANES", 4)
+    monkeypatch.setattr(claimer, "FEWEST_LANES", 4)
     change_rows(OutboxEvent, state=State.PROCESSED)
     for lane, size in enumerate(sizes):
         fill(str(lane), size)
@@ -90,7 +94,7 @@ def test_stale_statistics_cost_no_index(waiting_at_analyze):
     with queue.transaction():
         before = rows_read()
         rows = claim(100)
-        assert len(rows) == queue.finish(rows, []) == 100
+        assert len(rows) == finish(rows) == 100
         assert 100 < rows_read() - before < 1000 + waiting_at_analyze * 2
 
 
@@ -123,10 +127,10 @@ def test_only_old_processed_rows_are_pruned():
 def test_pruning_commits_in_small_batches_so_an_interruption_keeps_its_progress(cuttable):
     fill("old", 2 * housekeeping.BATCH + 5, "processed")
     fill("kept", 3, "set_aside")
-    assert chore_loop.prune(queue)
+    assert chores.prune(queue)
     cuttable.cut(b"COMMIT", delivered=False)
     with pytest.raises(OutcomeUnknown):
-        chore_loop.prune(queue)
+        chores.prune(queue)
     assert states(OutboxEvent) == {"processed": housekeeping.BATCH + 5, "set_aside": 3}
     drain()
     assert states(OutboxEvent) == {"set_aside": 3}
@@ -141,20 +145,17 @@ def test_retention_zero_deletes_on_success_only(settings):
     assert (traces(), traces("job")) == ([0], [0])
 
 
-@pytest.mark.parametrize("slow_from", [0, 60], ids=["in one pass", "lane by lane"])
-def test_under_an_old_snapshot_claims_skip_what_is_finished_until_a_rescan(
-    cluster, monkeypatch, slow_from
-):
-    monkeypatch.setattr(bookmarks, "SLOW", slow_from - 1)
-    monkeypatch.setattr(bookmarks, "REST_FACTOR", 10**9)
-    monkeypatch.setattr(bookmarks, "LATE", 0)
+def test_under_an_old_snapshot_claims_skip_what_is_finished_until_a_rescan(cluster, monkeypatch):
+    monkeypatch.setattr(cursors, "ROW_SECONDS", 0)
+    monkeypatch.setattr(cursors, "REST_FACTOR", 10**9)
+    monkeypatch.setattr(cursors, "LATE", 0)
     claim = Claimer()
     with cluster.connect(connection.settings_dict["NAME"]) as old:
         old.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM outbox_event")
         fill("a", 3000)
         while rows := claim(1000):
             with queue.transaction():
-                queue.finish(rows, [])
+                finish(rows)
         fill("late", 1)
         with maintenance("a test backdates a row"):
             OutboxEvent.objects.filter(lane="late").update(due_at=Now() - timedelta(hours=1))
@@ -163,5 +164,5 @@ def test_under_an_old_snapshot_claims_skip_what_is_finished_until_a_rescan(
             before = rows_read()
             assert [row.lane for row in claim(10) + claim(10)] == ["a"]
             assert rows_read() - before < 100
-        claim.rota.exhaustive = True
+        claim.claimer.is_exhaustive = True
         assert [row.lane for row in claim(10)] == ["late"]

@@ -11,13 +11,12 @@ from django.utils import timezone, translation
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from outbox import registry
+from outbox._queue import registry
+from outbox._queue.retries import EVENT_RETRIES
 from outbox.consumers import batch_consumer, consumer, retire_consumer
 from outbox.events import Event, publish
 from outbox.models import OutboxEvent, OutboxJob, Pause
-from outbox.retries import EVENT_RETRIES
 from outbox.testing import skip_backoff
-from outbox.worker import consuming
 from tenancy.maintenance import maintenance
 from tenancy.transaction import unit_of_work
 from tests.factories import NoteFactory
@@ -179,11 +178,10 @@ def test_a_swallowed_sql_error_is_blamed_on_its_own_event():
     "misdeed",
     [
         lambda: transaction.atomic().__enter__(),
-        lambda: transaction.set_rollback(True),
         lambda: exit(3),
         lambda: (cursor := connection.cursor(), cursor.close(), cursor.execute("SELECT")),
     ],
-    ids=["left open", "marked for rollback", "SystemExit", "closed cursor"],
+    ids=["left open", "SystemExit", "closed cursor"],
 )
 def test_a_consumer_cannot_take_its_batch_down(misdeed):
     consumer(Poked, name="test.rogue")(lambda event: event.payload.number == 1 and misdeed())
@@ -263,7 +261,7 @@ def test_what_one_handler_leaves_behind_never_reaches_the_next_tenant():
     def litter(event):
         seen.append((translation.get_language(), Note.objects.count(), sql("SELECT current_user")))
         translation.activate("de")
-        sql("SET LOCAL ROLE NONE")
+        unguarded_sql("SET LOCAL ROLE NONE")
 
     for note in NoteFactory.create_batch(2):
         poke("", workspace=note.org)
@@ -357,14 +355,74 @@ def test_a_consumer_that_the_publisher_did_not_know_still_runs():
     assert traces("new") == [0]
 
 
-def test_a_slow_batch_commits_in_slices_without_repeating_a_call(monkeypatch):
-    monkeypatch.setattr(consuming, "SLICE", 0.03)
-    calls = []
-    consumer(Poked, name="test.after")(lambda event: calls.append(event.payload.number))
-    poke(*["sleep:0.02"] * 8)
+def test_each_call_commits_before_the_next_begins(cluster):
+    committed = []
+
+    @consumer(Poked, name="test.after")
+    def after(event):
+        with cluster.connect(connection.settings_dict["NAME"]) as other:
+            committed.append(other.execute("SELECT count(*) FROM lab_trace").fetchone()[0])
+
+    poke("", "", "")
     drain()
-    assert calls == traces() == list(range(8))
-    assert len({event.processed_at for event in everywhere(OutboxEvent)}) > 2
+    assert committed == [1, 2, 3]
+
+
+def test_a_consumer_that_asks_for_a_rollback_gets_it_and_is_done():
+    registry.consumers.pop("lab.trace")
+
+    @consumer(Poked, name="test.undo")
+    def undo(event):
+        leave_trace(event, "consumer")
+        transaction.set_rollback(event.payload.number == 1)
+
+    poke("", "", "")
+    drain()
+    assert (traces(), all_processed()) == ([0, 2], True)
+
+
+def test_only_a_call_with_a_commit_hook_waits_for_the_disk():
+    registry.consumers.pop("lab.trace")
+    unguarded_sql("""
+        CREATE FUNCTION note_setting() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN
+            UPDATE lab_trace SET by = current_setting(''synchronous_commit'') WHERE id = NEW.id;
+            RETURN NULL;
+        END';
+        CREATE CONSTRAINT TRIGGER note_setting AFTER INSERT ON lab_trace INITIALLY DEFERRED
+        FOR EACH ROW EXECUTE FUNCTION note_setting()
+    """)
+
+    @consumer(Poked, name="test.hook")
+    def hook(event):
+        leave_trace(event, "")
+        errand.enqueue()
+        if event.payload.number:
+            transaction.on_commit(list)
+
+    try:
+        poke("", "")
+        drain("--only", "events")
+    finally:
+        sql("DROP FUNCTION note_setting CASCADE")
+    assert (traces("off"), traces("on")) == ([0], [1])
+
+
+def test_a_deferred_trigger_sees_the_workspace():
+    unguarded_sql("""
+        CREATE FUNCTION quota() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN
+            IF (SELECT count(*) FROM lab_trace) > 2 THEN RAISE ''over quota''; END IF;
+            RETURN NULL;
+        END';
+        CREATE CONSTRAINT TRIGGER quota AFTER INSERT ON lab_trace INITIALLY DEFERRED
+        FOR EACH ROW EXECUTE FUNCTION quota()
+    """)
+    try:
+        poke(*[""] * 5, workspace="a")
+        poke("", workspace="b")
+        drain()
+    finally:
+        sql("DROP FUNCTION quota CASCADE")
+    assert traces() == [0, 0, 1]
 
 
 def test_only_and_skip_divide_the_consumers_between_workers():

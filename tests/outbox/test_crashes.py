@@ -1,36 +1,34 @@
-"""Real workers that are killed, frozen, wedged, or cut off from the database."""
+"""Real workers that are killed, frozen, crashed, or cut off from the database."""
 
 import signal
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from django.db import connection
 
+from outbox._queue.rows import FREE_TRANSIENT_FAILURES
 from outbox.models import OutboxEvent, OutboxJob, Worker
 from outbox.testing import skip_backoff
 from tests.lab.acts import mark
-from tests.lab.events import Rushed
-from tests.lab.jobs import rushed_errand
+from tests.lab.events import Gathered, Poked
 from tests.support.basics import everywhere, sql, wait_until
 from tests.support.processes import LEASE
 from tests.support.queue import (
+    all_done,
     all_processed,
+    attempts,
     change_rows,
     marks,
     only,
     poke,
     send_errand,
+    send_errands,
+    state_of,
     states,
     traces,
 )
-
-
-def all_done():
-    return all_processed() and all_processed(OutboxJob)
-
-
-def attempts():
-    return {row.attempts for row in everywhere(OutboxEvent) + everywhere(OutboxJob)}
 
 
 def via(proxy):
@@ -52,44 +50,82 @@ def test_after_sigkill_another_worker_finishes_the_rows_at_no_cost(processes, ea
     assert (traces(), traces("job"), attempts()) == ([0], [0], {earlier_failures})
 
 
-def restart_until(processes, condition):
-    """Play systemd, and skip the waits for the lease and the back-off."""
-    for _ in range(12):
-        if not any(process.is_running for process in processes.started):
-            Worker.objects.update(expires_at="2000-01-01T00:00Z")
-            processes.worker()
-        wait_until(lambda: skip_backoff() or condition() or not processes.started[-1].is_running)
-        if condition():
-            return
-    raise AssertionError("The worker kept dying.")
+def test_children_die_with_their_supervisor_even_if_they_hold_the_gil(processes):
+    send_errand("mark:started hold_gil:60")
+    worker = processes.worker()
+    wait_until(lambda: marks("started"))
+    children = worker.children
+    worker.signal(signal.SIGKILL)
+    assert len(children) >= 2
+    wait_until(lambda: not any(map(is_alive, children)), timeout=10)
 
 
-def test_an_event_that_kills_the_process_is_set_aside_and_the_others_finish(processes):
-    poke(*["die" if n == 5 else "" for n in range(12)])
-    send_errand("wait:go")  # In flight during the first crashes.
-    restart_until(processes, lambda: max(e.crashes for e in everywhere(OutboxEvent)) >= 2)
+def is_alive(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
+    return False
+
+
+@pytest.mark.parametrize("kind", [Poked, Gathered])
+@pytest.mark.parametrize("crash", ["die", "exit:0"])
+def test_an_event_that_kills_its_process_is_set_aside_and_the_others_finish(processes, crash, kind):
+    poke(*[crash if n == 5 else "" for n in range(12)], kind=kind)
+    send_errand("mark:started wait:go")
+    worker = processes.worker()
+    wait_until(lambda: skip_backoff() or states(OutboxEvent) == {"set_aside": 1, "processed": 11})
     mark("go")
-    restart_until(processes, lambda: states(OutboxEvent)["set_aside"])
     wait_until(lambda: all_processed(OutboxJob))
 
     events = everywhere(OutboxEvent)
     assert [event.attempts for event in events] == [5 if n == 5 else 0 for n in range(12)]
-    assert "WorkerDied" in events[5].last_error
-    wait_until(lambda: traces() == [n for n in range(12) if n != 5])
-    assert only(OutboxJob).attempts == 0
+    assert "WorkerDied: Its process" in events[5].last_error
+    assert traces() == [n for n in range(12) if n != 5]
+    assert (len(marks("started")), worker.is_running) == (1, True)
 
 
-def test_a_job_that_kills_the_process_is_set_aside_and_the_others_finish(processes):
-    for n in range(6):
-        send_errand("die" if n == 2 else "sleep:0.2")
-    restart_until(processes, lambda: states(OutboxJob) == {"set_aside": 1, "processed": 5})
-    assert [row.attempts for row in everywhere(OutboxJob)] == [0, 0, 3, 0, 0, 0]
+def test_a_job_that_segfaults_among_200_is_found_while_other_work_flows(processes):
+    send_errands("mark:started wait:go sleep:0.3", 200)
+    worker = processes.worker()
+    wait_until(lambda: len(marks("started")) == 200)
+    guilty = send_errand("segfault", workspace="m")
+    wait_until(lambda: len(marks("started")) > 200)
+    quiet = send_errand(workspace="z")
+    wait_until(lambda: state_of(OutboxJob, quiet) == "processed")
+    mark("go")
+    wait_until(lambda: skip_backoff() or states(OutboxJob) == {"set_aside": 1, "processed": 201})
+    [row] = everywhere(OutboxJob.objects.filter(attempts__gt=0))
+    assert (row.pk, row.attempts, worker.is_running) == (guilty, 3, True)
+    assert "Segmentation fault" in row.last_error
+
+
+@pytest.mark.parametrize("send", [poke, send_errand])
+def test_a_flood_of_crashing_rows_is_kept_out_of_the_ordinary_process(processes, send):
+    worker = processes.worker()
+    send("die", workspace="m")
+    wait_until(lambda: "isolated" in worker.log)
+    send("mark:started wait:go", workspace="z")
+    wait_until(lambda: marks("started"))
+    for _ in range(10):
+        send("mark:crashed die", workspace="m")
+    wait_until(lambda: len(marks("crashed")) >= 10)
+    mark("go")
+    wait_until(lambda: traces() or traces("job"))
+    assert len(marks("started")) == 1
+
+
+def test_a_row_that_takes_the_whole_worker_down_every_time_is_in_the_end_blamed(processes):
+    send_errand()
+    Worker.objects.create(pk=1, pid=1, expires_at="2000-01-01T00:00Z")
+    change_rows(OutboxJob, worker_id=1, crashes=10, attempts=2)
+    processes.worker()
+    wait_until(lambda: states(OutboxJob)["set_aside"])
+    assert "The whole worker has died" in only(OutboxJob).last_error
 
 
 def test_a_consumer_that_ends_its_own_connection_is_set_aside_and_the_others_finish(processes):
-    poke(
-        "", "query:set_config('role','none',true) query:pg_terminate_backend(pg_backend_pid())", ""
-    )
+    end_it = "query:set_config('role','none',true) query:pg_terminate_backend(pg_backend_pid())"
+    poke("", end_it, "")
+    change_rows(OutboxEvent, transient_failures=FREE_TRANSIENT_FAILURES - 2)
     worker = processes.worker()
     wait_until(lambda: skip_backoff() or states(OutboxEvent)["set_aside"], timeout=60)
     assert (traces(), worker.is_running) == ([0, 2], True)
@@ -100,13 +136,13 @@ def test_a_frozen_worker_that_wakes_after_a_takeover_is_refused(processes):
     send_errand("mark:started wait:go")
     sleeper = processes.worker()
     wait_until(lambda: len(marks("started")) == 2)
-    sleeper.signal(signal.SIGSTOP)
+    sleeper.signal_all(signal.SIGSTOP)
     mark("go")
     processes.worker()
     wait_until(all_done)
     finished = [(row.processed_at, row.errors) for row in (only(OutboxEvent), only(OutboxJob))]
 
-    sleeper.signal(signal.SIGCONT)
+    sleeper.signal_all(signal.SIGCONT)
     wait_until(lambda: "taken for dead" in sleeper.log)
     assert sleeper.stop() == 0
     assert traces() == [0]
@@ -128,46 +164,16 @@ def test_the_fence_refuses_a_live_transaction_whose_lease_was_taken(processes):
     assert (traces(), states(OutboxEvent), states(OutboxJob)) == ([], {"ready": 1}, {"ready": 1})
 
 
-def test_a_consumer_that_never_returns_fails_and_the_worker_exits(processes):
-    poke("", "wait:never", "", kind=Rushed)
-    worker = processes.worker()
-    assert worker.wait() == 1
-    events = everywhere(OutboxEvent)
-    assert [(event.attempts, event.worker_id) for event in events] == [
-        (0, None),
-        (1, None),
-        (0, None),
-    ]
-    assert "timeout of 0.5 s" in events[1].last_error
-    assert "in wait" in events[1].errors[0]["traceback"]
-
-
-def test_a_job_that_never_returns_fails_and_the_worker_exits_after_the_rest(processes):
-    send_errand("wait:never", job=rushed_errand)
-    send_errand("sleep:5 mark:outlasted wait:go")
-    worker = processes.worker("--grace=0.1")
-    wait_until(lambda: marks("outlasted"))
-    poke("")
-    wait_until(all_processed)  # Events still flow, past the timeout and the grace period.
-    mark("go")
-    assert worker.wait() == 1
-    stuck, other = everywhere(OutboxJob)
-    assert ("TimeoutError" in stuck.last_error, other.state) == (True, "processed")
-
-
-def test_a_consumer_stuck_in_sql_fails_without_a_restart(processes):
-    poke("query:pg_sleep(60)", "", kind=Rushed)
-    worker = processes.worker()
-    wait_until(lambda: traces() == [1] and everywhere(OutboxEvent)[0].attempts == 2)
-    assert worker.is_running
-
-
 @pytest.mark.parametrize("down_for", [0, LEASE * 2], ids=["restart", "longer than the lease"])
 def test_workers_sit_out_an_outage_at_no_cost(processes, cluster, down_for):
     poke("mark:started wait:go")
     send_errand("mark:started wait:go")
     workers = [processes.worker(), processes.worker()]
-    wait_until(lambda: len(marks("started")) == 2 and Worker.objects.count() == 2)
+    wait_until(
+        lambda: (
+            len(marks("started")) == 2 and Worker.objects.filter(supervisor_id=None).count() == 2
+        )
+    )
     connection.close()
     cluster.stop("immediate")
     try:
@@ -178,7 +184,7 @@ def test_workers_sit_out_an_outage_at_no_cost(processes, cluster, down_for):
 
     wait_until(all_done)
     Worker.objects.update(listening=None)
-    wait_until(lambda: Worker.objects.filter(listening=True).count() == 2)
+    wait_until(lambda: Worker.objects.filter(listening=True, supervisor_id=None).count() == 2)
     assert (traces(), traces("job"), attempts()) == ([0], [0], {0})
     for worker in workers:
         assert worker.is_running
@@ -201,9 +207,14 @@ def test_ended_idle_connections_cost_nothing(processes):
 
 @pytest.mark.parametrize("delivered", [False, True])
 @pytest.mark.parametrize(
-    "after", [b"SET worker_id", b"SET state = 'processed'"], ids=["claim", "finish"]
+    ("kind", "after"),
+    [
+        ("events", b"SET worker_id"),
+        ("events", b"outbox_record_events"),
+        ("jobs", b"SET worker_id"),
+        ("jobs", b"SET state = 'processed'"),
+    ],
 )
-@pytest.mark.parametrize("kind", ["events", "jobs"])
 def test_a_commit_with_no_answer_loses_and_repeats_nothing(
     processes, proxy, kind, after, delivered
 ):

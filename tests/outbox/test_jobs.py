@@ -11,13 +11,12 @@ from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 from django.utils import timezone, translation
 
-from outbox import registry
+from outbox._queue import registry, rows
 from outbox.batching import in_batches
 from outbox.errors import RetryLater
 from outbox.jobs import current_job, enqueue_many, job
 from outbox.models import OutboxEvent, OutboxJob
 from outbox.testing import skip_backoff
-from outbox.worker import rows
 from tenancy.transaction import unit_of_work
 from tests.lab.jobs import errand, rushed_errand
 from tests.lab.models import Org, Trace
@@ -126,7 +125,7 @@ def test_an_unknown_job_waits_at_no_cost_while_others_flow():
     ]
 
 
-def test_waiting_twins_collapse_into_one_run_with_the_newest_arguments():
+def test_waiting_jobs_with_one_key_collapse_into_one_run_with_the_newest_arguments():
     with unit_of_work("a", "b"):
         ids = [errand.using(key="k", workspace="a", delay=n).enqueue(number=n) for n in (0, 60, 90)]
         errand.using(key="other", workspace="a").enqueue(number=1)
@@ -137,7 +136,7 @@ def test_waiting_twins_collapse_into_one_run_with_the_newest_arguments():
     assert all_processed(OutboxJob)
 
 
-def test_twins_in_different_lanes_collapse_too():
+def test_jobs_with_one_key_in_different_lanes_collapse_too():
     with unit_of_work("a"):
         errand.using(key="k", lane="x").enqueue(number=1)
         errand.using(key="k", lane="y", delay=60).enqueue(number=2)
@@ -145,7 +144,7 @@ def test_twins_in_different_lanes_collapse_too():
     assert (traces("job"), all_processed(OutboxJob)) == ([2], True)
 
 
-def test_twins_enqueued_while_one_runs_make_one_more_run_afterwards():
+def test_jobs_with_its_key_enqueued_while_one_runs_make_one_more_run_afterwards():
     log = []
 
     @job(name="test.sync")
@@ -156,7 +155,7 @@ def test_twins_enqueued_while_one_runs_make_one_more_run_afterwards():
                 sync.using(key="k").enqueue(version=2)
                 sync.using(key="k").enqueue(version=3)
                 errand.enqueue()
-            # Its landing proves that the worker has claimed since the twins were written.
+            # Its record proves that the worker has claimed since the others were written.
             wait_until(lambda: states(OutboxJob)["processed"])
         log.append(f"end {version}")
 
@@ -166,7 +165,7 @@ def test_twins_enqueued_while_one_runs_make_one_more_run_afterwards():
     assert log == ["start 1", "end 1", "start 3", "end 3"]
 
 
-def test_a_twin_that_commits_after_the_claim_gets_its_own_run(processes):
+def test_a_job_with_the_same_key_that_commits_after_the_claim_gets_its_own_run(processes):
     send_errand(key="k")
     with unit_of_work("a"):
         errand.using(key="k").enqueue(number=2)
@@ -194,7 +193,7 @@ def test_hundreds_of_jobs_wait_on_the_network_with_few_connections():
     enqueue(call, times=256)
     drain()
     assert all_processed(OutboxJob)
-    assert 0 < counts[0] <= 11
+    assert 0 < counts[0] <= 3 + 10
 
 
 def test_waiting_for_a_connection_does_not_count_against_the_timeout():
@@ -279,7 +278,7 @@ def test_a_batched_call_inside_a_transaction_is_refused():
 
 
 def test_a_job_that_always_deadlocks_is_free_for_a_while_and_then_fails(monkeypatch):
-    monkeypatch.setattr(rows, "FREE_SETBACKS", 2)
+    monkeypatch.setattr(rows, "FREE_TRANSIENT_FAILURES", 2)
     enqueue(job(name="test.loser")(lambda: sql("DO 'BEGIN RAISE deadlock_detected; END'")))
     seen = []
     for _ in range(3):
@@ -290,8 +289,9 @@ def test_a_job_that_always_deadlocks_is_free_for_a_while_and_then_fails(monkeypa
 
 
 @pytest.mark.django_db(transaction=True, databases=["default", "shard"])
-def test_jobs_that_cross_two_databases_in_both_directions_do_not_wedge_the_pool():
-    holding = Barrier(8)
+def test_jobs_that_cross_two_databases_in_both_directions_do_not_wedge_the_pool(settings):
+    settings.OUTBOX_JOB_CONNECTIONS = 4
+    holding = Barrier(6)
 
     @job(name="test.cross")
     def cross(*, first: str, second: str):
@@ -302,7 +302,7 @@ def test_jobs_that_cross_two_databases_in_both_directions_do_not_wedge_the_pool(
                 pass
 
     with unit_of_work("a"):
-        for order in [("default", "shard"), ("shard", "default")] * 4:
+        for order in [("default", "shard"), ("shard", "default")] * 3:
             cross.enqueue(first=order[0], second=order[1])
     drain()
     holding.abort()

@@ -51,8 +51,8 @@ NEVER_POLLS = """
 import django
 django.setup()
 from django.core.management import execute_from_command_line
-from outbox.worker import claiming_loop
-claiming_loop.POLL = 3600
+from outbox._worker import loops
+loops.POLL = 3600
 execute_from_command_line()
 """
 
@@ -89,7 +89,7 @@ def test_a_lanes_limit_holds_across_workers_and_spares_other_lanes(processes):
     assert max(accumulate(change for _, change in changes)) == 2
 
 
-def test_twins_never_run_together_across_workers_and_the_last_one_runs(processes):
+def test_jobs_with_one_key_never_run_together_across_workers_and_the_last_one_runs(processes):
     for worker in [processes.worker(OUTBOX_LEASE=20) for _ in range(3)]:
         worker.ready()
     for number in range(150):
@@ -176,9 +176,10 @@ def test_an_idle_worker_uses_little_processor_time(processes):
     worker = processes.worker(OUTBOX_LEASE=20).ready()
 
     def ticks():
-        fields = Path(f"/proc/{worker.pid}/stat").read_text().split()
-        return int(fields[13]) + int(fields[14])
+        stats = [Path(f"/proc/{pid}/stat").read_text().split() for pid in pids]
+        return sum(int(fields[13]) + int(fields[14]) for fields in stats)
 
+    pids = wait_until(lambda: len(worker.children) == 2 and [worker.pid, *worker.children])
     before = ticks()
     time.sleep(3)
     # Only a busy loop could fail this. The benchmarks have the real figure.
@@ -196,7 +197,7 @@ def systemd(tmp_path):
 def test_systemd_hears_of_readiness_progress_and_the_stop(processes, systemd):
     worker = processes.worker(env={"NOTIFY_SOCKET": f"@forge-test-{os.getpid()}"})
     assert systemd.recv(100).startswith(b"READY=1")
-    assert Worker.objects.count() == 1
+    assert Worker.objects.filter(supervisor_id=None).count() == 1
     assert systemd.recv(100) == b"WATCHDOG=1"
     worker.signal(signal.SIGTERM)
     wait_until(lambda: systemd.recv(100) == b"STOPPING=1")

@@ -10,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import SecretStr, ValidationError
 
-from outbox import registry
+from outbox._queue import registry
+from outbox._queue.payloads import MAX_PAYLOAD_BYTES
 from outbox.consumers import consumer
 from outbox.errors import NoTransaction, PayloadError
 from outbox.events import Event, publish, publish_many
 from outbox.jobs import job
 from outbox.models import OutboxEvent, OutboxJob
-from outbox.payloads import MAX_PAYLOAD_BYTES
 from tenancy.errors import NoUnitOfWork, TenancyError
 from tenancy.transaction import unit_of_work
 from tenancy.workspaces import DEFAULT_WORKSPACE

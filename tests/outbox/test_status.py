@@ -11,14 +11,14 @@ from django.db import connection
 from django.db.models.functions import Now
 from prometheus_client.parser import text_string_to_metric_families
 
-from outbox import operations, registry
+from outbox._operations import actions, survey
+from outbox._operations import status as status_module
+from outbox._queue import registry
+from outbox._worker.leases import Leases
+from outbox._worker.selection import Selection
 from outbox.consumers import consumer
-from outbox.health import status as status_module
-from outbox.health import survey
 from outbox.jobs import job
 from outbox.models import OutboxEvent, OutboxJob, Pause, Worker
-from outbox.worker.lease import Lease
-from outbox.worker.selection import Selection
 from tests.lab.events import Poked
 from tests.lab.jobs import errand
 from tests.lab.models import Trace
@@ -49,7 +49,7 @@ def run(*arguments):
 
 
 def live_worker(listening=True):
-    Lease("default", Selection().handles).renew(listening=listening)
+    Leases("default", Selection().handles).renew(listening=listening)
 
 
 def test_an_empty_outbox_is_healthy_even_with_no_worker():
@@ -173,7 +173,7 @@ def test_retry_takes_only_failed_rows_that_match_and_a_dry_run_changes_nothing()
 
 
 def test_retry_works_through_many_batches(monkeypatch):
-    monkeypatch.setattr(operations, "BATCH", 7)
+    monkeypatch.setattr(actions, "BATCH", 7)
     fill("a", 50, "set_aside")
     assert run("outbox_retry", "events")[1] == "Events retried: 50\n"
     drain()

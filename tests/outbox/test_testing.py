@@ -6,7 +6,8 @@ import pytest
 from django.db import DatabaseError
 from django.test import TestCase
 
-from outbox import registry, testing
+from outbox import testing
+from outbox._queue import registry
 from outbox.consumers import consumer
 from outbox.events import publish
 from outbox.jobs import current_job, job

@@ -15,7 +15,7 @@ freeze_after_claim = Event()
 
 
 def remove_fence():
-    from outbox import sql
+    from outbox._queue import sql
 
     for name in ("finish", "record_progress"):
         unfenced = sql._QUERIES[name].replace(" AND worker_id = %(worker)s", "")

@@ -57,12 +57,26 @@ class Process:
     def is_running(self):
         return self.popen.poll() is None
 
+    @property
+    def children(self):
+        with suppress(OSError):
+            listed = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text()
+            return list(map(int, listed.split()))
+        return []
+
     def ready(self):
         wait_until(lambda: "is draining" in self.log or not self.is_running)
         return self
 
     def signal(self, number):
         self.popen.send_signal(number)
+
+    def signal_all(self, number):
+        """Signal it and its children, as freezing or thawing their container would."""
+        self.signal(number)
+        for child in self.children:
+            with suppress(ProcessLookupError):
+                os.kill(child, number)
 
     def wait(self, timeout=60):
         return self.popen.wait(timeout)

@@ -1,4 +1,4 @@
-"""A TCP proxy in front of PostgreSQL that cuts the connection at a chosen statement."""
+"""A TCP proxy in front of PostgreSQL that cuts the connection at a chosen statement, or stalls."""
 
 import select
 import socket
@@ -16,7 +16,12 @@ class CuttingProxy(ThreadingTCPServer):
         self.port = self.server_address[1]
         self.cuts = 0
         self.is_down = False
+        self.stalls = 0
         self._plan = None
+
+    def stall(self):
+        """Have the connections that are open now carry nothing more. New ones work."""
+        self.stalls += 1
 
     def cut(self, statement, *, delivered, after=b""):
         """Cut at the first `statement` that follows `after`, before or after the server runs it."""
@@ -43,6 +48,7 @@ class CuttingProxy(ThreadingTCPServer):
 class _Relay(BaseRequestHandler):
     def handle(self):
         client, proxy, history = self.request, self.server, b""
+        stalls = proxy.stalls
         with (
             socket.create_connection(("127.0.0.1", proxy.target_port)) as server,
             suppress(OSError),
@@ -53,6 +59,8 @@ class _Relay(BaseRequestHandler):
                 for source in select.select([client, server], [], [], 0.05)[0]:
                     if not (data := source.recv(65536)):
                         return
+                    if proxy.stalls > stalls:
+                        continue
                     if source is server:
                         client.sendall(data)
                         continue

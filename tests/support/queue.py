@@ -6,7 +6,8 @@ from io import StringIO
 from django.core.management import call_command
 
 from outbox.events import publish_many
-from outbox.models import OutboxEvent, State
+from outbox.jobs import enqueue_many
+from outbox.models import OutboxEvent, OutboxJob, State
 from tenancy.maintenance import maintenance
 from tenancy.transaction import unit_of_work
 from tests.lab.acts import marks_folder
@@ -69,4 +70,36 @@ def fill(workspace, count, state="ready"):
             FROM generate_series(1, %(count)s)
             """,
             {"workspace": workspace, "count": count, "state": state},
+        )
+
+
+def all_done():
+    return all_processed() and all_processed(OutboxJob)
+
+
+def attempts(**where):
+    rows = (everywhere(model.objects.filter(**where)) for model in (OutboxEvent, OutboxJob))
+    return {row.attempts for each in rows for row in each}
+
+
+def send_errands(script, count, *, workspace="a", job=errand):
+    with unit_of_work(workspace):
+        enqueue_many(job.using().prepare(script=script) for _ in range(count))
+
+
+def state_of(model, row_id):
+    return everywhere(model.objects.filter(pk=row_id))[0].state
+
+
+def fill_jobs(count, name, *, lanes=1, state="ready", due="now()"):
+    """Lanes are numbered from 1."""
+    with maintenance("a test fills the queue"):
+        sql(
+            f"""
+            INSERT INTO outbox_job (workspace, lane, name, payload, state, due_at)
+            SELECT 'm', %(name)s || ' ' || n %% %(lanes)s + 1, %(name)s, '{{"script": ""}}',
+                %(state)s, {due}
+            FROM generate_series(1, %(count)s) AS n
+            """,
+            {"name": name, "count": count, "lanes": lanes, "state": state},
         )

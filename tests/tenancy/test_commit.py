@@ -16,7 +16,7 @@ from django.db import (
 )
 from django.db.utils import ConnectionHandler
 
-from outbox import wakeups
+from outbox._queue import wakeups
 from outbox.events import publish
 from outbox.models import OutboxEvent, OutboxJob
 from tenancy._database.blocks import Block

@@ -3,8 +3,9 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from outbox import operations, registry
-from outbox.criteria import Criteria
+from outbox._operations import actions
+from outbox._operations.criteria import Criteria
+from outbox._queue import registry
 from outbox.management.arguments import add_filters, criteria_from, word
 from outbox.models import OutboxEvent
 
@@ -21,12 +22,10 @@ class Command(BaseCommand):
         events = criteria_from(options).apply(OutboxEvent.objects.using(options["database"]))
         target = registry.consumers[options["consumer"]]
         if dry_run:
-            count = operations.count(operations.replayable(events, target, force=force))
+            count = actions.count(actions.replayable(events, target, force=force))
             self.stdout.write(f"Events to replay to {target.name}: {count:,}")
         else:
-            count = operations.replay(events, target, force=force)
+            count = actions.replay(events, target, force=force)
             self.stdout.write(f"Events queued for {target.name}: {count:,}")
-        if aside := operations.count(
-            Criteria(state="set_aside", consumer=target.name).apply(events)
-        ):
+        if aside := actions.count(Criteria(state="set_aside", consumer=target.name).apply(events)):
             self.stdout.write(f"Set aside: {aside:,}. Use `outbox_retry --consumer {target.name}`.")

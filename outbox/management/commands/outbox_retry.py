@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from outbox import operations
-from outbox.criteria import RETRYABLE
+from outbox._operations import actions
+from outbox._operations.criteria import RETRYABLE
 from outbox.management.arguments import add_filters, criteria_from, word
 from outbox.models import OutboxEvent, OutboxJob
 
@@ -33,5 +33,5 @@ class Command(BaseCommand):
         for name in [queue] if queue else MODELS:
             rows = criteria.apply(MODELS[name]._base_manager.using(options["database"]))
             rows = rows.filter(pk__in=options["ids"]) if options["ids"] else rows
-            count = operations.count(rows.filter(RETRYABLE)) if dry_run else operations.retry(rows)
+            count = actions.count(rows.filter(RETRYABLE)) if dry_run else actions.retry(rows)
             self.stdout.write(f"{name.title()} {'to retry' if dry_run else 'retried'}: {count:,}")

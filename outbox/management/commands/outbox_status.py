@@ -5,11 +5,11 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError
 from django.db import Error
 
-from outbox.criteria import MAX_LAG
-from outbox.health.status import status
-from outbox.health.text import as_json, as_text
+from outbox._operations.criteria import MAX_LAG
+from outbox._operations.status import status
+from outbox._operations.text import as_json, as_text
+from outbox._queue.failures import first_line
 from outbox.management.arguments import add_database
-from outbox.worker.journal import first_line
 
 
 class Command(BaseCommand):

@@ -14,11 +14,11 @@ from django.core.management import call_command
 from django.db import connections
 from django.db.models.functions import Now
 from django.test import Client
+from outbox.retries import RetryPolicy
 
 from forge.repos import pushes
 from outbox.errors import PermanentError
 from outbox.models import Worker
-from outbox.retries import RetryPolicy
 from tests.support.basics import wait_until
 
 NOTIFY = "forge.consumers.notifier.notify"

@@ -1,0 +1,1 @@
+"""Leasing rows, fairly and within their limits."""

@@ -1,0 +1,1 @@
+"""Running the consumers of claimed events."""

@@ -1,0 +1,1 @@
+"""Keeping the queues in order: rescuing, scheduling and pruning."""

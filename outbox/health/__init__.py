@@ -1,1 +1,0 @@
-"""One picture of the outbox, for the admin, `outbox_status` and Prometheus. It needs no worker."""

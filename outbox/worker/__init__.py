@@ -1,1 +1,0 @@
-"""What `manage.py drain_outbox` runs. Start reading at `supervisor`."""
