@@ -5,10 +5,11 @@ CONSTRAINTS ?= constraints.txt
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c $(CONSTRAINTS)
 DJANGO_6 := 6.1.4
+FIRST_RELEASE := de7629e
 PEERS := benchmarks/peers/.installed
 GITHUB_SCHEMAS := .venv/node_modules/@octokit/openapi-webhooks
 
-.PHONY: run test test-wheel test-django6 lint soak bench
+.PHONY: run test test-slow test-wheel test-django6 lint soak bench
 
 run: $(VENV)/.installed
 	@[ -n "$$DATABASE_URL" ] || grep -qs '^ *DATABASE_URL' .env || scripts/ensure-installed postgresql
@@ -19,7 +20,12 @@ test: $(VENV)/.installed-dev
 	@scripts/ensure-installed postgresql
 	@scripts/ensure-installed pgbouncer chromium systemd-analyze || true
 	@$(MAKE) --no-print-directory --silent $(GITHUB_SCHEMAS) || true
-	$(BIN)/python -m pytest -n 3 $(ARGS)
+	$(BIN)/python -m pytest -n 3 -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/.installed-dev
+	@scripts/ensure-installed postgresql
+	@scripts/ensure-installed pgbouncer || true
+	$(BIN)/python -m pytest -n 3 -m slow $(ARGS)
 
 test-wheel: $(VENV)/.installed-dev
 	@scripts/ensure-installed postgresql
@@ -44,7 +50,7 @@ soak: $(VENV)/.installed-dev
 	@scripts/ensure-installed postgresql
 	$(BIN)/python -m tests.soak $(ARGS)
 
-bench: $(VENV)/.installed-dev $(PEERS)/python/.installed $(PEERS)/programs/.installed
+bench: $(VENV)/.installed-dev $(PEERS)/python/.installed $(PEERS)/programs/.installed $(PEERS)/0.1.0
 	@scripts/ensure-installed postgresql
 	$(BIN)/python -m benchmarks $(ARGS)
 
@@ -76,3 +82,7 @@ $(PEERS)/programs/.installed:
 	$(CONDA) create --quiet --yes --prefix $(abspath $(@D)) --override-channels --channel conda-forge gitea=1.25.5 nodejs=22
 	PATH=$(abspath $(@D))/bin:$$PATH npm install --silent --no-save --ignore-scripts --prefix $(@D) graphile-worker@0.18.0
 	@touch $@
+
+$(PEERS)/0.1.0:
+	@mkdir -p $(@D)
+	git archive --prefix=$(@F)/ $(FIRST_RELEASE) | tar -xC $(@D)

@@ -3,8 +3,6 @@
 import sys
 from functools import partial
 
-from django.core.management import call_command
-
 from benchmarks import driver
 from benchmarks.harness import Contender, drain_rate, show
 
@@ -26,7 +24,7 @@ OURS = Contender("consumers", (sys.executable, "-m", __name__), UNFINISHED)
 def run(server):
     contenders = [OURS.given(count=10_000), OURS.given(count=1000, singly=True)]
     batched, singly = server.compare(contenders, drain_rate)
-    show("The forge's consumers, on comments", batched, "one event a transaction", singly)
+    show("The forge's consumers, on comments", batched, "batches of one", singly)
 
 
 def fill():
@@ -64,14 +62,13 @@ def fill():
 def work():
     driver.set_up_forge(migrate=False, **NETWORKS)
     if driver.OPTIONS.get("singly"):  # It still claims in batches.
-        from outbox.worker.event_loop import EventLoop
+        from outbox._worker.consumers.lines import BatchSize
 
-        whole = EventLoop._consume
-        EventLoop._consume = lambda loop, rows: [whole(loop, [row]) for row in rows]
+        BatchSize.events = property(lambda size: 1, lambda size, events: None)
     driver.timed(consume)
 
 
-consume = partial(call_command, "drain_outbox", once=True, only=["events"], verbosity=0)
+consume = partial(driver.drain_outbox, "--once", "--only=events")
 
 if __name__ == "__main__":
     driver.main({"fill": fill, "work": work})

@@ -1,6 +1,7 @@
 """This outbox and its peers."""
 
 import sys
+from dataclasses import replace
 
 from benchmarks.harness import ROOT, Contender
 
@@ -16,6 +17,7 @@ def waiting_in(table):
 OURS = (sys.executable, "-m", "benchmarks.outbox_driver")
 EVENTS = Contender("events", OURS, waiting_in("outbox_event"))
 JOBS = Contender("jobs", OURS, waiting_in("outbox_job"), {"jobs": True})
+FIRST_RELEASE = replace(EVENTS, name="release 0.1.0", folder=INSTALLED / "0.1.0")
 
 PGQUEUER = Contender(
     "pgqueuer", (PYTHON, "-m", "benchmarks.peers.pgqueuer_driver"), "SELECT FROM pgqueuer LIMIT 1"

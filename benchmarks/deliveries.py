@@ -68,5 +68,5 @@ def fill():
 
 if __name__ == "__main__":
     driver.set_up_django("benchmarks.project.settings")
-    drain = partial(call_command, "drain_outbox", once=True, verbosity=0)
+    drain = partial(driver.drain_outbox, "--once")
     driver.main({"fill": fill, "work": partial(driver.timed, drain)})

@@ -19,6 +19,7 @@ from pathlib import Path
 URL = os.environ.get("BENCH_URL", "")
 OPTIONS = json.loads(os.environ.get("BENCH_OPTIONS", "{}"))
 COUNT = OPTIONS.get("count", 0)
+PROCESSES = OPTIONS.get("processes", 1)  # Each counts its own calls.
 PACE = OPTIONS.get("pace")  # Seconds between single items, when it is their latency that counts.
 
 _handled = itertools.count(1)
@@ -36,7 +37,7 @@ def handled(number):
     count = next(_handled)
     if count == 1 and COUNT:
         tell(time.monotonic())
-    if count == COUNT:
+    if count == COUNT // PROCESSES:
         tell(_handled_at)
 
 
@@ -79,6 +80,14 @@ def set_up_forge(*, migrate=True, **environment):
     logging.disable(logging.WARNING)
 
 
+def drain_outbox(*arguments):
+    """As from the command line. Through `call_command`, `--once` would start no process."""
+    from django.core.management import execute_from_command_line
+
+    options = ["--skip-checks", "--verbosity=0", f"--processes={PROCESSES}"]
+    execute_from_command_line(["manage.py", "drain_outbox", *options, *arguments])
+
+
 def milliseconds(function, runs=3):
     """Return the median time of a few calls."""
     times = []
@@ -114,4 +123,7 @@ def cost(transaction, change, enqueue):
 
 
 def peak_megabytes(pid):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+    """Of the largest among a process and its children."""
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    statuses = [Path(f"/proc/{each}/status").read_text() for each in (pid, *children)]
+    return max(int(kb) for each in statuses for kb in re.findall(r"VmHWM:\s*(\d+)", each)) / 1024

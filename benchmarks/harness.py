@@ -26,6 +26,7 @@ class Contender:
     command: tuple[str, ...]
     unfinished: str = ""  # SQL that finds a row for as long as any work is not recorded as done.
     options: dict = field(default_factory=dict)
+    folder: Path = ROOT
 
     def given(self, **options):
         return replace(self, options=self.options | options)
@@ -51,7 +52,7 @@ class Server:
     def step(self, contender, database, name):
         """Start one of a contender's steps."""
         env = {"BENCH_URL": self.url(database), "BENCH_OPTIONS": json.dumps(contender.options)}
-        return started([*contender.command, name], os.environ | env)
+        return started([*contender.command, name], os.environ | env, cwd=contender.folder)
 
     @contextmanager
     def prepared(self, contender, step, name="prepared"):
@@ -94,7 +95,9 @@ def drain_rate(server, contender, database):
         server.cluster.connect(database) as connection,
         server.step(contender, database, "work") as worker,
     ):
-        first, _ = hear(worker), hear(worker)
+        first = hear(worker)
+        for _ in range(contender.options.get("processes", 1)):
+            hear(worker)  # Each other's first call, and then that one has done its share.
         while contender.unfinished and connection.execute(contender.unfinished).rowcount:
             if worker.poll() is not None:
                 sys.exit(f"{contender.name} stopped before it had recorded its work.")

@@ -1,5 +1,6 @@
 """This outbox: the real `drain_outbox`, with policies, validation, leases and fairness on."""
 
+import resource
 import time
 from functools import partial
 
@@ -56,16 +57,15 @@ def write():
 
 
 def once():
-    driver.timed(partial(drain, once=True))
-    driver.tell(driver.peak_megabytes("self"))
+    driver.timed(partial(driver.drain_outbox, "--once"))
+    driver.tell(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
 
 
-drain = partial(call_command, "drain_outbox", verbosity=0)
 driver.main(
     {
         "install": install,
         "fill": fill,
-        "work": drain,
+        "work": driver.drain_outbox,
         "once": once,
         "write": write,
         "produce": partial(driver.produce, transaction, announce),

@@ -6,6 +6,7 @@ from threading import Thread
 from types import TracebackType
 from typing import Any, NamedTuple
 
+import psycopg
 from django.db import Error, OperationalError
 
 from outbox.errors import PermanentError
@@ -28,6 +29,7 @@ class Failure(NamedTuple):
     consumer: str = ""
     permanent: bool = False
     transient: bool = False  # Not the row's fault, as far as anyone can tell.
+    blameless: bool = False  # Certainly not, since the call never got a connection.
 
     @property
     def cause(self) -> str:
@@ -51,6 +53,10 @@ class WaitedTooLong(Exception):
     """A call gave up waiting for something that other calls were holding."""
 
 
+class CannotConnect(psycopg.OperationalError):
+    """A database gave a call no connection."""
+
+
 def failure_from(error: BaseException) -> Failure:
     """Describe any exception, however badly its class behaves."""
     kind, frames = type(error), _without_our_frames(error.__traceback__)
@@ -65,6 +71,7 @@ def failure_from(error: BaseException) -> Failure:
         traceback=_storable(text, MAX_TRACEBACK),
         permanent=issubclass(kind, PermanentError),
         transient=kind is WaitedTooLong or is_outage(error) or is_conflict(error),
+        blameless=issubclass(kind, Error) and type(error.__cause__) is CannotConnect,
     )
 
 

@@ -204,7 +204,7 @@ RETURNING leased.id;
 -- half. It runs only when a process has ended or been retired.
 SELECT {columns}
 FROM {table}
-WHERE state IN ({states}) AND worker_id = %(lease)s;
+WHERE {indexed} AND worker_id = %(lease)s;
 
 -- name: rate_limited_lanes
 -- How many seconds each must still wait. No lock is needed to know that a lane is closed.

@@ -46,7 +46,9 @@ class Outcome(NamedTuple):
     def as_record(self) -> dict[str, Any]:
         attempts = self.row.attempts + bool(self.failures)
         shown = self.failures[0] if self.failures else self.excused
-        is_transient = shown and shown.transient and not self.failures
+        in_succession = 0
+        if shown and shown.transient and not self.failures:
+            in_succession = min(self.row.transient_failures + 1, _most_counted(shown))
         return {
             "id": self.row.id,
             "lease": self.row.lease,
@@ -55,7 +57,7 @@ class Outcome(NamedTuple):
             "crashes": self.crashes,
             "attempts": attempts,
             "delay": self.delay,
-            "setbacks": self.row.transient_failures + 1 if is_transient else 0,
+            "setbacks": in_succession,
             "summary": shown and shown.summary,
             "cause": shown and shown.cause,
             "errors": [failure.as_record(attempts) for failure in self.failures],
@@ -72,6 +74,11 @@ def failed(row: Row, failures: Sequence[Failure], retries: RetryPolicy) -> Outco
     if delay is None or any(failure.permanent for failure in guilty):
         return Outcome(row, State.SET_ASIDE, delay=0, failures=guilty or failures)
     return Outcome(row, State.SCHEDULED, delay=delay, failures=guilty or failures)
+
+
+def _most_counted(failure: Failure) -> int:
+    """A blameless failure makes the next pause longer, but never brings the row to the limit."""
+    return FREE_TRANSIENT_FAILURES // 2 if failure.blameless else FREE_TRANSIENT_FAILURES
 
 
 def postponed(row: Row, delay: float) -> Outcome:

@@ -20,9 +20,8 @@ from outbox._worker.dispatcher import Dispatcher
 from outbox._worker.jobs.dispatcher import JobDispatcher
 from outbox._worker.loops import ClaimLoop, MaintenanceLoop
 from outbox._worker.shared_state import OUTCOMES, Request
-from outbox._worker.timeouts import freezes
+from outbox._worker.timeouts import TICK, freezes
 
-TICK = 0.2
 # What the supervisor sends.
 NEW_ROWS, NEW_REPORT = b"w", b"r"
 

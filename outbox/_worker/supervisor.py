@@ -23,7 +23,7 @@ from django.db import Error, connections
 
 from outbox._queue.failures import first_line, is_conflict
 from outbox._queue.tables import Queue
-from outbox._worker.child import NEW_REPORT, NEW_ROWS, TICK
+from outbox._worker.child import NEW_REPORT, NEW_ROWS
 from outbox._worker.connections.own import close, own_connection
 from outbox._worker.context import Options
 from outbox._worker.leases import Leases
@@ -35,11 +35,12 @@ from outbox._worker.maintenance.scheduler import Scheduler
 from outbox._worker.reporter import Reporter, logger
 from outbox._worker.roster import Children, Chores
 from outbox._worker.signals import Signals
+from outbox._worker.timeouts import TICK
 from tenancy._database.internals import Raw
 from tenancy._database.sockets import cut_off
 from tenancy.errors import OutcomeUnknown
 
-CHORES_EVERY = 60.0
+FIRST_CHORES_AFTER, CHORES_EVERY = 3.0, 60.0
 LONGEST_STATEMENT = 5.0  # Its own are all short, so a longer wait means that something has stalled.
 WATCH_QUARANTINE_FOR = 3.0  # After a child has ended, at every tick.
 
@@ -62,6 +63,7 @@ class Supervisor:
         self._on_tick = on_tick
         self._is_ready = self._is_stopping = False
         self._ticked_at = monotonic()
+        self._chores_due_at = monotonic() + FIRST_CHORES_AFTER
         self._shown_alive_at = self._quarantine_seen_at = self._retry_at = -inf
 
     def run(self) -> Totals:
@@ -145,8 +147,8 @@ class Supervisor:
         if now - self._quarantine_seen_at > (SOON if is_eager else POLL):
             self._look_in_quarantine()
         self.children.start_missing()
-        is_due = now - self.chores.started_at > CHORES_EVERY
-        if not (self.options.once or self.chores.is_running) and is_due:
+        if not (self.options.once or self.chores.is_running) and now > self._chores_due_at:
+            self._chores_due_at = now + CHORES_EVERY
             self.chores.start()
 
     def _look_in_quarantine(self) -> bool:

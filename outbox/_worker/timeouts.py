@@ -20,6 +20,7 @@ from outbox._worker.connections.own import Backend, Inquirer
 from tenancy._database.internals import Raw
 from tenancy._database.sockets import cut_off
 
+TICK = 0.2  # How often each process looks at the clock.
 PATIENCE = 3.0
 CANCEL_WITHIN = 2.0
 FROZEN_AFTER = 1.0  # Seconds for which a process has not been heard from.
@@ -69,7 +70,8 @@ class Freezes:
         return lost
 
     def unnoticed(self) -> float:
-        return max(0, monotonic() - self._ticked_at - FROZEN_AFTER) if self._ticked_at else 0
+        gap = monotonic() - self._ticked_at if self._ticked_at else 0
+        return gap - TICK if gap > 2 * TICK else 0
 
 
 freezes = Freezes()

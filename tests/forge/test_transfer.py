@@ -7,7 +7,7 @@ from django.db import connection
 
 from forge.issues.models import Comment
 from forge.repos.models import Repository
-from outbox._queue.registry import event_types
+from outbox._queue.registry import consumers, event_types
 from outbox.consumers import consumer
 from outbox.models import OutboxEvent, OutboxJob
 from tenancy._registry import tenant_tables
@@ -68,7 +68,9 @@ def test_an_event_reaches_the_new_owner_and_never_the_former(team, heirs, receiv
             with ThreadPoolExecutor(1) as pool:
                 pool.submit(in_thread, lambda: transfer(team, heirs)).result()
 
-    consumer(event_types["issue.commented"], name="test.last")(transfer_meanwhile)
+    consumer(event_types["issue.commented"], name="test.first")(transfer_meanwhile)
+    for name in list(consumers)[:-1]:
+        consumers[name] = consumers.pop(name)
     Api(team.member).post(team.comments_path, body="Just before")
     if moment == "waiting":
         transfer(team, heirs)

@@ -125,7 +125,7 @@ def test_a_row_that_takes_the_whole_worker_down_every_time_is_in_the_end_blamed(
 def test_a_consumer_that_ends_its_own_connection_is_set_aside_and_the_others_finish(processes):
     end_it = "query:set_config('role','none',true) query:pg_terminate_backend(pg_backend_pid())"
     poke("", end_it, "")
-    change_rows(OutboxEvent, transient_failures=FREE_TRANSIENT_FAILURES - 2)
+    change_rows(OutboxEvent, attempts=4, transient_failures=FREE_TRANSIENT_FAILURES - 2)
     worker = processes.worker()
     wait_until(lambda: skip_backoff() or states(OutboxEvent)["set_aside"], timeout=60)
     assert (traces(), worker.is_running) == ([0, 2], True)

@@ -8,6 +8,7 @@ from django.core.management import call_command
 from django.db import connection, connections
 
 from forge.local.postgres import SERVING_LOGIN
+from outbox._queue.rows import FREE_TRANSIENT_FAILURES
 from outbox.models import OutboxEvent, OutboxJob, Worker
 from outbox.testing import skip_backoff
 from tests.lab.acts import mark
@@ -19,6 +20,7 @@ from tests.support.queue import (
     all_done,
     all_processed,
     attempts,
+    change_rows,
     marks,
     only,
     poke,
@@ -122,6 +124,14 @@ def test_another_database_being_down_costs_no_attempt_and_stops_nothing_else(pro
         assert "Connection refused" in everywhere(model)[0].last_error
     assert (traces(), attempts()) == ([1], {0})
     assert "The database failed" not in worker.log
+
+
+def test_a_database_that_is_down_for_hours_costs_no_attempt(processes):
+    send_errand("mark:tried query_shard:1")
+    change_rows(OutboxJob, transient_failures=FREE_TRANSIENT_FAILURES - 1)
+    processes.worker(DATABASES=databases("shard", PORT=free_port(), HOST="127.0.0.1"))
+    wait_until(lambda: skip_backoff() or len(marks("tried")) > 3)
+    assert attempts() == {0}
 
 
 def test_a_migrations_lock_on_the_queues_costs_nothing(processes, cluster):

@@ -217,6 +217,6 @@ class Borrower(BaseDatabaseWrapper):
 def _module_of(caller: FrameType) -> str:
     """`django.db.connection` is a proxy, which asks on its own caller's behalf."""
     name: str = caller.f_globals.get("__name__", "")
-    return (
-        _module_of(caller.f_back) if name == ConnectionProxy.__module__ and caller.f_back else name
-    )
+    if name == ConnectionProxy.__module__ and caller.f_back:
+        return _module_of(caller.f_back)
+    return name

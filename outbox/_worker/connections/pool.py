@@ -6,11 +6,10 @@ from threading import Lock
 from time import monotonic
 from typing import Any
 
-import psycopg
 from psycopg.pq import TransactionStatus
 from psycopg_pool import ConnectionPool, PoolTimeout
 
-from outbox._queue.failures import WaitedTooLong
+from outbox._queue.failures import CannotConnect, WaitedTooLong
 from outbox._worker.connections.own import Inquirer
 from outbox._worker.connections.watcher import Watcher, make_connection, watcher_of
 from tenancy._database.internals import Raw
@@ -44,12 +43,12 @@ class Pool:
                 raw: Raw = self._pool.getconn(timeout=0.2)
             except PoolTimeout:
                 if self._failure and self._failure[0] > asked_at:
-                    raise psycopg.OperationalError(str(self._failure[1])) from None
+                    raise CannotConnect(str(self._failure[1])) from None
                 continue
             if not _has_been_told_something(raw):
                 return raw
             self.give_back(raw, reusable=False)
-        raise psycopg.OperationalError(f"Database {self._alias!r} gave no connection in time.")
+        raise CannotConnect(f"Database {self._alias!r} gave no connection in time.")
 
     def give_back(self, raw: Raw, *, reusable: bool) -> None:
         """Closing a connection is the one reset that is sure to forget all of its session."""

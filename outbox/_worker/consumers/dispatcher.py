@@ -56,8 +56,8 @@ class ConsumerDispatcher(Dispatcher):
             is_stocked = len(self._lines) >= FEW_LANES and self._lines.count() >= limit
             if is_stocked or self._lines.has_full_batch() or len(self._running) >= self._threads:
                 return []
-            slow = {line.lane for line, task in self._running.items() if _is_slow(task)}
-            served = self._lines.lanes() | slow
+            busy = (t for t in self._running.values() if _is_slow(t) or len(t.items) > limit)
+            served = self._lines.lanes() | {task.line.lane for task in busy}
         lease = self.context.lease
         return self.claimers[0].claim(lease, limit, lambda lane: 0 if lane in served else inf)
 

@@ -74,8 +74,7 @@ def group_size(crashes: int) -> int:
 def _take_back(queue: Queue, lease: int, report: Report | None) -> list[Outcome]:
     if report and report.noun != queue.noun:
         return []
-    states = "'suspect'" if report and report.is_isolated and queue.noun == "event" else None
-    found = queue.fetch("leased_by", {"lease": lease}, states=states or "'ready', 'suspect'")
+    found = queue.fetch("leased_by", {"lease": lease}, indexed=_where_to_look(queue, report))
     rows = {columns[1]: Row(*columns) for columns in found}
     if report is None:
         return queue.settle([_after_silent_death(row, queue) for row in rows.values()])
@@ -92,6 +91,13 @@ def _take_back(queue: Queue, lease: int, report: Report | None) -> list[Outcome]
         outcomes = [_after_crash(row, report, queue) for row in take(report.running)]
     queue.release(list(rows.values()))
     return queue.settle(outcomes)
+
+
+def _where_to_look(queue: Queue, report: Report | None) -> str:
+    """Return the condition of the smallest index that has all of a lease's rows."""
+    if queue.noun == "job":
+        return "worker_id IS NOT NULL"
+    return "state = 'suspect'" if report and report.is_isolated else "state IN ('ready', 'suspect')"
 
 
 def _after_crash(row: Row, report: Report, queue: Queue) -> Outcome:
