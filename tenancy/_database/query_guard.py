@@ -45,6 +45,11 @@ def admit(sql: Any, connection: BaseDatabaseWrapper) -> Statement:
                 "This SQL would commit, roll back or change the role, and so leave the unit of "
                 "work early. Run it outside one."
             )
+        if statement.keeps_rows:
+            raise TenancyError(
+                "This SQL would leave rows on the connection, where the next tenant could read "
+                "them. Create a temporary table ON COMMIT DROP, and a cursor without WITH HOLD."
+            )
     elif statement.changes_schema and is_whole_database_tool():
         return statement  # Spares a migration from reading the catalog after each step.
     if statement.words:

@@ -47,6 +47,17 @@ TOUCHES_NO_ROWS = re.compile(
     r"(begin|savepoint|release|rollback|commit|set|reset|show"
     r"|vacuum|analy[sz]e|reindex|cluster|(create|create unique|drop) index)\b"
 )
+# This one is matched against all of a command's words.
+KEEPS_ROWS = re.compile(
+    r"""
+      create\ ((global\ |local\ )?temp(orary)?\ table\ |table\ (if\ not\ exists\ )?pg_temp\.)
+      (?!.*\bon\ commit\ (drop|delete))
+    | (select|with)\ .*(?<!insert\ )into\ ((global\ |local\ )?temp(orary)?\ (?!from)|pg_temp\.)
+    | declare\ .*\bwith\ hold\b
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+MAY_KEEP_ROWS = re.compile(r"temp|hold", re.IGNORECASE)
 
 
 class Name(NamedTuple):
@@ -61,6 +72,7 @@ class Statement(NamedTuple):
     rolls_back_to_savepoint: bool
     leaves_context: bool
     changes_schema: bool
+    keeps_rows: bool  # On the connection, after its transaction has ended.
 
 
 def read_statement(sql: str) -> Statement:
@@ -88,6 +100,8 @@ def _read(sql: str) -> Statement:
         rolls_back_to_savepoint=any(command.startswith("rollback") for command in commands),
         leaves_context=any(map(LEAVES_CONTEXT.match, others)),
         changes_schema=any(map(CHANGES_SCHEMA.match, commands)),
+        keeps_rows=MAY_KEEP_ROWS.search(sql) is not None
+        and any(map(KEEPS_ROWS.match, _commands(tokens, length=len(tokens)))),
     )
 
 
@@ -98,15 +112,15 @@ def _tokens(sql: str) -> list[str]:
     return [match[0] for match in TOKEN.finditer(sql)]
 
 
-def _commands(tokens: list[str]) -> Iterator[str]:
-    """Yield the first few words of each command."""
+def _commands(tokens: list[str], length: int = 4) -> Iterator[str]:
+    """Yield the first words of each command."""
     ends = [index for index, token in enumerate(tokens) if token == ";"] if ";" in tokens else []
     for start, end in pairwise([-1, *ends, len(tokens)]):
         words: list[str] = []
         for index in range(start + 1, end):
             if not tokens[index].startswith(("--", "/*")):
                 words.append(tokens[index][:20].lower())
-            if len(words) == 4:
+            if len(words) == length:
                 break
         if words:
             yield " ".join(words)

@@ -67,7 +67,7 @@ def test_the_next_tenant_sees_no_session_state_and_no_thread_local(run_in_each, 
         seen.append((sql("SHOW work_mem")[0][0], temporary, getattr(local, "tenant", None)))
         local.tenant = "someone"
         execute("SET work_mem = '77MB'")
-        execute("CREATE TEMPORARY TABLE scratch ()")
+        unguarded_sql("CREATE TEMPORARY TABLE scratch ()")
         assert sql("SHOW work_mem") == [("77MB",)]
 
     rows = run_in_each(litter, "abc")

@@ -223,6 +223,29 @@ def test_sql_that_would_leave_the_unit_of_work_is_refused(db, statement):
 
 
 @pytest.mark.parametrize(
+    "statement",
+    [
+        "CREATE TEMP TABLE copied AS SELECT * FROM lab_note",
+        "select 1; create /* x */ local temporary table copied (a int) on commit preserve rows",
+        "CREATE TABLE pg_temp.copied (a int)",
+        "SELECT * INTO TEMP copied FROM lab_note",
+        "DECLARE copied CURSOR WITH HOLD FOR SELECT * FROM lab_note",
+    ],
+)
+def test_sql_that_would_leave_rows_for_the_next_tenant_is_refused(db, statement):
+    with unit_of_work("1"), pytest.raises(TenancyError, match="ON COMMIT DROP"):
+        sql(statement)
+
+
+def test_a_temporary_table_or_a_cursor_that_ends_with_its_transaction_works(db):
+    with unit_of_work("1"):
+        sql("CREATE TEMP TABLE temp ON COMMIT DROP AS SELECT 1 AS hold")
+        sql("WITH two AS (SELECT 2) INSERT INTO temp SELECT * FROM two")
+        sql("DECLARE copied CURSOR WITHOUT HOLD FOR SELECT hold FROM temp -- with hold")
+        assert sql("FETCH ALL copied") == [(1,), (2,)]
+
+
+@pytest.mark.parametrize(
     ("text", "is_named"),
     [
         ("select * from Public . LAB_NOTE", True),
