@@ -27,7 +27,7 @@ _handled_at = {}
 
 
 def tell(value):
-    print(f"@{json.dumps(value)}", flush=True)
+    print(f"@{json.dumps(value)}\n", end="", flush=True)  # One write, as processes share the pipe.
 
 
 def handled(number):

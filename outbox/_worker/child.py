@@ -38,6 +38,8 @@ def run_child(context: Context, supervisor: socket, given: Sequence[Row] = ()) -
     dispatcher = dispatcher_for(context)
     claims = ClaimLoop(context, dispatcher, given)
     maintenance = MaintenanceLoop(context, claims)
+    if not context.options.in_process:
+        freezes.tick()
     claims.start()
     if not (context.is_isolated or context.options.once):
         maintenance.start()

@@ -1,6 +1,7 @@
 """Starts a function in a child process or, for a test, in a thread that stands in for one."""
 
 import ctypes
+import gc
 import os
 import signal
 import socket
@@ -92,6 +93,10 @@ def _become_child(supervisor: int, on_stop_signal: Callable[[], None]) -> None:
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != supervisor:
         os._exit(0)
+    # The collector would spend a third of a quick consumer's time on what the parent has loaded,
+    # and on the thousands of rows in a claim.
+    gc.freeze()
+    gc.set_threshold(20_000)
     signal.set_wakeup_fd(-1)
     for each in list(supervisors_sockets):
         each.close()

@@ -120,16 +120,19 @@ class Block(OrderedAtomic):
     def is_open(self) -> bool:
         return self in open_blocks(self.connection)
 
-    def commit_and_begin(self, last_statement: str) -> None:
-        """Run a statement, commit, and begin again in the same context, all in one round trip.
+    def commit_after(self, statement: str, *, begin_again: bool) -> None:
+        """Run a statement, commit, and perhaps begin again in the same context, in one round trip.
 
-        The block must be the outermost and the newest, and have no commit hooks waiting.
+        The block must be the outermost and the newest, and have no commit hooks waiting. If it
+        does not begin again, all that is left to do is to leave it with an exception.
         """
         assert self._raw
         assert open_blocks(self.connection) == [self]
         self._require_intact()
-        begin = internals.begin_statement(self._raw).decode()
-        script = f"{last_statement}; COMMIT; {begin}; SELECT {', '.join(self._calls)}"
+        script = f"{statement}; COMMIT"
+        if begin_again:
+            begin = internals.begin_statement(self._raw).decode()
+            script += f"; {begin}; SELECT {', '.join(self._calls)}"
         with self.connection.wrap_database_errors:
             internals.send(self._raw, script.encode())
 

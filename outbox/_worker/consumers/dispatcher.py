@@ -53,8 +53,8 @@ class ConsumerDispatcher(Dispatcher):
     def claim(self) -> list[Row]:
         with self._lock:
             limit = min(self._claim_size, self._most_by_bytes)
-            is_stocked = len(self._lines) >= FEW_LANES and self._lines.count() >= limit
-            if is_stocked or self._lines.has_full_batch() or len(self._running) >= self._threads:
+            is_full = self._lines.has_full_batch() or len(self._running) >= self._threads
+            if is_full or self._is_stocked():
                 return []
             busy = (t for t in self._running.values() if _is_slow(t) or len(t.items) > limit)
             served = self._lines.lanes() | {task.line.lane for task in busy}
@@ -164,8 +164,12 @@ class ConsumerDispatcher(Dispatcher):
                 for item in task.items:  # It is being halved, which is progress.
                     item.queued_at = monotonic()
             self._route(task.items, task.line)
-            if len(self._lines) < FEW_LANES or self._lines.count() < self._claim_size:
+            if not self._is_stocked():
                 self.context.has_news.set()
+
+    def _is_stocked(self) -> bool:
+        enough = min(self._claim_size, self._most_by_bytes) // 2
+        return len(self._lines) >= FEW_LANES and self._lines.has_at_least(enough)
 
     def _learn(self, task: Task, seconds: float) -> None:
         timings = [(name, spent, int(events)) for name, (spent, events) in task.timings.items()]

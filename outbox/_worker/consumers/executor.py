@@ -65,7 +65,8 @@ class ConsumerExecutor:
                     ):
                         item.fail(failure)
                 if task.stopwatch.started_at > until:
-                    return
+                    break
+            calls.finish_untouched(task.items)
 
     def _run_batch(self, task: Task, consumer: Consumer) -> None:
         task.slot.count = len(task.items)
@@ -125,7 +126,7 @@ class ConsumerExecutor:
                 calls.end(TransactionAborted)
                 return failure
             if not calls.is_untouched():
-                variables.run(calls.commit, items)
+                variables.run(calls.commit, items, consumer.batched or task.is_in_last_call)
         except BaseException as error:
             return self._after_error(error, task, calls, items)
 

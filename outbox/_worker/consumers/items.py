@@ -84,3 +84,7 @@ class Task:
     is_abandoned: bool = False  # Its items are no longer its own, and it must do nothing more.
     # Seconds and events, by consumer.
     timings: dict[str, list[float]] = field(default_factory=dict)
+
+    @property
+    def is_in_last_call(self) -> bool:
+        return self.current is self.items[-1] and len(self.current.todo) == 1

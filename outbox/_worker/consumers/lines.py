@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Container, Iterable, Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 from math import inf
 from time import monotonic
 
@@ -50,8 +50,8 @@ class Lines:
     def __len__(self) -> int:
         return len(self._waiting)
 
-    def count(self) -> int:
-        return sum(map(len, self._waiting.values()))
+    def has_at_least(self, events: int) -> bool:
+        return any(total >= events for total in accumulate(map(len, self._waiting.values())))
 
     def lanes(self) -> set[str | None]:
         return {line.lane for line in self._waiting}

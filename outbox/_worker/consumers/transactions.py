@@ -25,6 +25,9 @@ from tenancy.errors import TransactionAborted
 from tenancy.transaction import unit_of_work
 
 LEASE_LOST = "OB001"  # Raised by outbox_record_events.
+WORTH_A_RECORD = 50  # Fewer are left to the recorder, which has one statement for many lanes.
+
+Recorded = tuple[Item, tuple[str, ...], bool]  # The consumers that are done, and if that is all.
 
 
 class CallTransactions:
@@ -47,6 +50,7 @@ class CallTransactions:
         self._block: Block | None = None
         self._watcher: Watcher | None = None
         self._exchanges = self._depth = 0
+        self._steps = {is_complete: next_step(is_complete) for is_complete in (False, True)}
 
     def begin(self) -> None:
         if self._block is None:
@@ -72,7 +76,7 @@ class CallTransactions:
             and not connection.needs_rollback
         )
 
-    def commit(self, items: Sequence[Item]) -> None:
+    def commit(self, items: Sequence[Item], is_last: bool) -> None:
         """Commit the call's writes with the record that its consumer is done with these events."""
         block, connection = self._block, self._connection
         assert block is not None
@@ -80,15 +84,29 @@ class CallTransactions:
             self.end(TransactionAborted)
             return
         self._require_intact(block)
-        calls = _calls_that_record(items)
+        calls = self._calls_that_record(
+            (item, (*item.done, item.todo[0].name), item.is_in_last_call) for item in items
+        )
         if self._watcher and not (block.has_hooks or self._watcher.has_session_state):
-            block.commit_and_begin(f"SELECT {', '.join(calls)}")
+            block.commit_after(f"SELECT {', '.join(calls)}", begin_again=not is_last)
             self._exchanges = self._watcher.exchanges
+            if is_last:
+                self.end(TransactionAborted)
         else:
             self._commit_with_hooks(calls)
         for item in items:
             item.is_finished = item.is_in_last_call
             item.recorded = (*item.done, item.todo[0].name)
+
+    def finish_untouched(self, items: Iterable[Item]) -> None:
+        """Record events whose calls ran no SQL, while the other thread claims the next ones."""
+        done = [item for item in items if not item.is_finished and item.is_complete]
+        if self._block and self._watcher and len(done) >= WORTH_A_RECORD:
+            calls = self._calls_that_record((item, item.done, True) for item in done)
+            with suppress(Error):  # The recorder will try again.
+                self._block.commit_after(f"SELECT {', '.join(calls)}", begin_again=False)
+                for item in done:
+                    item.is_finished = True
 
     def end(self, kind: type[BaseException] | None) -> None:
         if block := self._block:
@@ -128,17 +146,15 @@ class CallTransactions:
         select(connection, calls)
         self.end(None)
 
-
-def _calls_that_record(items: Iterable[Item]) -> list[str]:
-    groups = defaultdict(list)
-    for item in items:
-        done = (*item.done, item.todo[0].name)
-        groups[item.row.lease, item.recorded, done, item.is_in_last_call].append(item.row.id)
-    return [
-        f"outbox_record_events('{sql.id_array(ids)}', {lease}, {_literal(was)}, {_literal(done)}, "
-        f"'{next_step(is_last)}', true)"
-        for (lease, was, done, is_last), ids in groups.items()
-    ]
+    def _calls_that_record(self, progress: Iterable[Recorded]) -> list[str]:
+        groups = defaultdict(list)
+        for item, done, is_complete in progress:
+            groups[item.row.lease, item.recorded, done, is_complete].append(item.row.id)
+        return [
+            f"outbox_record_events('{sql.id_array(ids)}', {lease}, {_literal(was)}, "
+            f"{_literal(done)}, '{self._steps[is_complete]}', true)"
+            for (lease, was, done, is_complete), ids in groups.items()
+        ]
 
 
 @lru_cache(maxsize=1024)
