@@ -4,7 +4,7 @@ from importlib import import_module
 from benchmarks.harness import server
 
 BENCHMARKS = ["drain", "ledger", "publishing", "consumers", "deliveries", "comments"]
-BENCHMARKS += ["growth", "width", "admin", "hanging", "notifying"]
+BENCHMARKS += ["growth", "width", "admin", "neighbours", "hanging", "notifying"]
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"Any of {BENCHMARKS}. Default: all.")

@@ -19,6 +19,7 @@ EVENTS = Contender("events", OURS, waiting_in("outbox_event"))
 JOBS = Contender("jobs", OURS, waiting_in("outbox_job"), {"jobs": True})
 FIRST_RELEASE = replace(EVENTS, name="release 0.1.0", folder=INSTALLED / "0.1.0")
 
+NO_QUEUE = Contender("no queue", (PYTHON, "-m", "benchmarks.peers.bare_driver"))
 PGQUEUER = Contender(
     "pgqueuer", (PYTHON, "-m", "benchmarks.peers.pgqueuer_driver"), "SELECT FROM pgqueuer LIMIT 1"
 )

@@ -63,10 +63,12 @@ def run(server):
 def drain(server, template, count, workers):
     with server.copy_of(template) as database, ExitStack() as stack:
         contender = EVENTS.given(start_at=time.monotonic() + 1 + workers)
-        crew = [
+        started = [
             stack.enter_context(server.step(contender, database, "once")) for _ in range(workers)
         ]
-        starts, ends, memory = zip(*([hear(each) for _ in range(3)] for each in crew), strict=True)
+        starts, ends, memory = zip(
+            *([hear(each) for _ in range(3)] for each in started), strict=True
+        )
         with server.cluster.connect(database) as connection:
             assert not connection.execute(EVENTS.unfinished).rowcount
     return count / (max(ends) - min(starts)), max(memory)

@@ -1,4 +1,4 @@
-"""Commit to arrival at a healthy endpoint, while 50 others hang with 1,000 deliveries each."""
+"""Commit to arrival at a healthy endpoint, while 1,000 others hang with 50 deliveries each."""
 
 import time
 from statistics import quantiles
@@ -19,14 +19,20 @@ def measure():
     with receiver() as [port]:
         url = f"http://127.0.0.1:{port}"
         driver.set_up_forge(WEBHOOKS_ALLOWED_NETWORKS=f"127.0.0.1/32:{port}")
-        for n in range(50):
-            open_issues(team_with_hook(f"hanging{n}", f"{url}/hang"), 1000)
+        hanging = [team_with_hook(f"hanging{n}", f"{url}/hang", endpoints=20) for n in range(50)]
+        for team in hanging:
+            open_issues(team, 50)
         healthy = team_with_hook("healthy", f"{url}/timed")
         with child("forge", "drain_outbox", "--once", "--only=events", "-v0") as fan_out:
             fan_out.wait()
 
+        from outbox.models import Pause
+
+        for user, _ in hanging:
+            Pause.objects.create(kind="workspace", name=user.pk)
         with child("forge", "drain_outbox", "-v0"):
-            time.sleep(3)  # For it to start, and every hanging endpoint to take its threads.
+            time.sleep(3)  # For it to start and go idle.
+            Pause.objects.all().delete()  # They all begin to hang together.
             sent = {}
             for _ in range(SECONDS * PER_SECOND):
                 sent[open_issues(healthy, 1)] = time.monotonic()
@@ -36,10 +42,11 @@ def measure():
 
     delays = [1000 * (at - sent[body["issue"]["id"]]) for at, body in arrived if "issue" in body]
     cuts = quantiles(delays, n=100)
-    print(f"{len(delays)} of {len(sent)} arrived: p50 {cuts[49]:.0f} ms, p99 {cuts[98]:.0f} ms")
+    figures = f"p50 {cuts[49]:.0f} ms, p99 {cuts[98]:.0f} ms, at worst {max(delays):.0f} ms"
+    print(f"{len(delays)} of {len(sent)} arrived: {figures}")
 
 
-def team_with_hook(name, url):
+def team_with_hook(name, url, endpoints=1):
     from forge.accounts.services import create_user
     from forge.repos.services import create_repository
     from tenancy.transaction import unit_of_work
@@ -50,7 +57,8 @@ def team_with_hook(name, url):
     user, destination = create_user(login=name, email=f"{name}@localhost"), check_url(url)
     with unit_of_work(user):
         repository = create_repository(actor=user, owner=user, name="work")
-        create_endpoint(Place(user, repository), destination, actor=user, events=["issues"])
+        for _ in range(endpoints):
+            create_endpoint(Place(user, repository), destination, actor=user, events=["issues"])
     return user, repository
 
 

@@ -13,6 +13,8 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from django.utils.datastructures import MultiValueDict
 
+__all__ = ["EditForm", "MomentField", "ServiceForm"]
+
 RECORD = "shown"
 NOT_SAVED = "Nothing was saved. Check what is marked below, then save again."
 CHANGED_MEANWHILE = "Someone else changed this while you were editing."

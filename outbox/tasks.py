@@ -22,6 +22,8 @@ from tenancy._database.blocks import in_transaction
 from tenancy._database.commit_hooks import hook_origin
 from tenancy.transaction import current_database, in_unit_of_work, unit_of_work
 
+__all__ = ["OutboxBackend"]
+
 
 class OutboxBackend(BaseTaskBackend):  # type: ignore[misc]
     """OPTIONS takes the arguments of `@job`."""

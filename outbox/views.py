@@ -6,6 +6,8 @@ from outbox._operations.metrics import OutboxCollector
 from outbox._queue import conf
 from tenancy.middleware import no_unit_of_work
 
+__all__ = ["metrics"]
+
 
 @no_unit_of_work
 def metrics(request: HttpRequest) -> HttpResponse:

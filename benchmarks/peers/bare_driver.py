@@ -26,6 +26,8 @@ def loop(numbers):
 def work():
     first = next((n for n in range(1, driver.PROCESSES) if not os.fork()), 0)
     loop(range(first, driver.COUNT, driver.PROCESSES))
+    for _ in range(0 if first else driver.PROCESSES - 1):
+        os.wait()
 
 
 driver.main({"fill": fill, "work": work})

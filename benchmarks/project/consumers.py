@@ -1,6 +1,7 @@
 from benchmarks import driver
-from benchmarks.project.events import Happened
+from benchmarks.project.events import Happened, Misbehaved
 from benchmarks.project.handlers import book_all, handle
+from benchmarks.project.misbehaviour import WAYS
 from outbox.consumers import batch_consumer, consumer
 
 if driver.OPTIONS.get("batched"):
@@ -14,3 +15,8 @@ else:
     @consumer(Happened, name="bench.handle")
     def consume(event):
         handle(event.payload.a)
+
+
+@consumer(Misbehaved, name="bench.misbehave", timeout=5)
+def misbehave(event):
+    WAYS[event.payload.way]()

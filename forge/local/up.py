@@ -104,5 +104,5 @@ def _listen_on(port: int) -> socket.socket:
         return socket.create_server(("127.0.0.1", port))
     except (OSError, OverflowError) as error:
         reason = str(error).partition("] ")[2].partition(" (")[0] or "No such port"
-        mend = "Choose another with `--port N`, or `make run PORT=N`."
-        raise CannotRun(f"Cannot use port {port}: {reason}. {mend}") from None
+        fix = "Choose another with `--port N`, or `make run PORT=N`."
+        raise CannotRun(f"Cannot use port {port}: {reason}. {fix}") from None
