@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from outbox._queue import registry, sql
-from outbox._queue.inserts import destination, insert
+from outbox._queue.inserts import destination, insert, optional_key
 from outbox._queue.needs import JobLane
 from outbox._queue.payloads import STRICT, Codec, stored
 from outbox._queue.retries import JOB_RETRIES, RetryPolicy, as_seconds
@@ -65,6 +65,7 @@ class Job(Generic[P]):
         self,
         *,
         key: Keyed | None = None,
+        deduplication_key: Keyed | None = None,
         delay: float | timedelta = 0,
         lane: Keyed | None = None,
         workspace: Keyed | None = None,
@@ -75,11 +76,14 @@ class Job(Generic[P]):
 
         Waiting jobs with the same workspace, name and `key` collapse into one run, with the newest
         arguments, and never run together. `lane` replaces the workspace as the unit of fairness
-        and of `lane_limit`. `cause` is the event that a batch consumer is acting on.
+        and of `lane_limit`. `cause` is the event that a batch consumer is acting on. If the
+        workspace has had this job with this `deduplication_key`, enqueuing it writes nothing and
+        returns that one's id.
         """
         if workspace is None and cause is not None:
             workspace = cause.workspace
-        return JobOptions(self, key, as_seconds(delay), lane, workspace, cause, database)
+        seconds = as_seconds(delay)
+        return JobOptions(self, key, deduplication_key, seconds, lane, workspace, cause, database)
 
     def throttle(self, lane: Keyed, *, concurrency: int, per_second: float | None = None) -> None:
         """Give one lane its own limits, across all workers, as of the transaction's commit."""
@@ -113,6 +117,7 @@ class Job(Generic[P]):
 class JobOptions(Generic[P]):
     job: Job[P]
     key: Keyed | None
+    deduplication_key: Keyed | None
     delay: float
     lane: Keyed | None
     workspace: Keyed | None
@@ -134,7 +139,8 @@ class JobOptions(Generic[P]):
             "name": name,
             "workspace": workspace,
             "lane": self.job.lane_name(workspace if self.lane is None else self.lane),
-            "key": None if self.key is None else key_of(self.key),
+            "key": optional_key(self.key),
+            "deduplication_key": optional_key(self.deduplication_key),
             "delay": self.delay,
             **stored(codec.encode(codec.check(kwargs))),
             "event_id": cause.id if cause else None,

@@ -145,6 +145,36 @@ class OutboxJob(QueueRow):
         return f"{self.name} {self.pk}"
 
 
+class DeduplicationKey(models.Model):
+    """Says that an event or a job has been written, for longer than that row may be kept."""
+
+    workspace = models.TextField()
+    queue = models.TextField()  # "event" or "job"
+    name = models.TextField()
+    key = models.TextField()
+    row_id = models.BigIntegerField(null=True)  # Null only until its transaction writes the row.
+    check_at = models.DateTimeField()
+    is_expiring = models.BooleanField(db_default=False)  # The last check found its row finished.
+
+    allows_default_workspace = True
+
+    class Meta:
+        db_table = "outbox_deduplication_key"
+        default_permissions = ()
+        indexes = [models.Index(name="outbox_deduplication_check", fields=["queue", "check_at"])]
+        constraints = [
+            models.UniqueConstraint(
+                name="outbox_deduplication_once", fields=["workspace", "queue", "name", "key"]
+            ),
+            TenantPolicy(name="outbox_deduplication_tenant"),
+            CapabilityPolicy(
+                name="outbox_deduplication_work",
+                capability=WORK.name,
+                commands=["SELECT", "UPDATE", "DELETE"],
+            ),
+        ]
+
+
 class Worker(models.Model):
     """A running `drain_outbox`, or one of its child processes.
 

@@ -5,9 +5,16 @@ from django.conf import settings
 from notifications.fanout import Notice, notify
 from notifications.models import Reason
 from outbox.consumers import Envelope, batch_consumer, consumer
-from rates.events import BookingReceived, RateChanged
+from outbox.events import publish
+from rates.events import BookingReceived, BookingReported, RateChanged
 from rates.models import Booking
 from webhooks.fanout import Webhook, fan_out
+
+
+@consumer(BookingReported, name="rates.save_booking")
+def save_booking(event: Envelope[BookingReported]) -> None:
+    booking = Booking.objects.create(workspace_id=event.workspace, **event.payload.model_dump())
+    publish(BookingReceived(booking_id=booking.pk), scope=booking.property_id)
 
 
 @consumer(BookingReceived, name="rates.tell_staff")

@@ -6,5 +6,11 @@ class RateChanged(Event, type="rate.changed"):
     rate: int
 
 
+class BookingReported(Event, type="booking.reported"):
+    property_id: int
+    reference: str
+    guest: str
+
+
 class BookingReceived(Event, type="booking.received"):
     booking_id: int

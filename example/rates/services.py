@@ -1,7 +1,7 @@
 from outbox.events import publish
-from rates.events import BookingReceived, RateChanged
+from rates.events import BookingReported, RateChanged
 from rates.jobs import sync_rates
-from rates.models import ROUTE, Booking, ChannelChange, Property, Room
+from rates.models import ROUTE, ChannelChange, Property, Room
 from tenancy.transaction import unit_of_work
 
 
@@ -18,11 +18,8 @@ def record_booking(channel_id: str, reference: str, guest: str) -> None:
     with ROUTE(channel_id):
         hotel = Property.objects.get(channel_id=channel_id)
     with unit_of_work(hotel.workspace_id):
-        booking, is_new = Booking.objects.get_or_create(
-            workspace_id=hotel.workspace_id,
-            property=hotel,
-            reference=reference,
-            defaults={"guest": guest},
+        publish(
+            BookingReported(property_id=hotel.pk, reference=reference, guest=guest),
+            scope=hotel,
+            deduplication_key=f"{hotel.pk} {reference}",
         )
-        if is_new:
-            publish(BookingReceived(booking_id=booking.pk), scope=hotel)

@@ -6,7 +6,7 @@ from django.core import mail
 from django.test import TestCase
 
 from outbox.testing import drain, enqueued, published, skip_backoff
-from rates.events import BookingReceived, RateChanged
+from rates.events import BookingReported, RateChanged
 from rates.jobs import sync_rates
 from rates.management.commands.demo import open_hotel
 from rates.models import ROUTE, ChannelChange, Property, Room, User
@@ -80,7 +80,7 @@ class BookingTests(Hotel):
 
     def test_a_booking_finds_its_workspace_and_tells_its_staff_once(self):
         self.assertEqual([self.book(), self.book()], [204, 204])
-        self.assertEqual(len(published(BookingReceived, workspace=self.room.workspace_id)), 1)
+        self.assertEqual(len(published(BookingReported, workspace=self.room.workspace_id)), 1)
         drain()
         self.assertEqual([each.to for each in mail.outbox], [["manager@example.com"]])
         self.client.force_login(User.objects.get())
@@ -88,7 +88,7 @@ class BookingTests(Hotel):
 
     def test_bad_bookings_are_refused(self):
         answers = [self.book("guess"), self.book(channel_id="other"), self.book(guest="\0")]
-        self.assertEqual((answers, published(BookingReceived)), ([401, 404, 400], []))
+        self.assertEqual((answers, published(BookingReported)), ([401, 404, 400], []))
 
     def test_routing_sees_one_property_and_nothing_else(self):
         open_hotel(self.customer.url)

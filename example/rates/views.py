@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 from rates.models import Property
 from rates.services import record_booking
 
-Text = Annotated[str, Field(pattern=r"^\PC{1,200}$")]  # Printable, and not too long.
+Text = Annotated[str, Field(pattern=r"^\PC{1,150}$")]  # Printable, and not too long.
 
 
 class BookingJson(BaseModel):

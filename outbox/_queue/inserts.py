@@ -1,17 +1,21 @@
 """Write events and jobs into the caller's transaction."""
 
+from contextlib import nullcontext
+from functools import partial
 from typing import Any, Literal
 
 from django.db import connections, router
 from pydantic_core import to_json
 
 from outbox._queue import wakeups
+from outbox._queue.deduplication import NewRow, write_once
 from outbox._queue.sql import query
+from outbox._queue.tables import Queue
 from outbox.errors import NoTransaction
 from tenancy._database.blocks import context_of, in_transaction
 from tenancy._database.provisioning import require_owner
 from tenancy.errors import TenancyError
-from tenancy.transaction import current_database
+from tenancy.transaction import current_database, unit_of_work
 from tenancy.workspaces import DEFAULT_WORKSPACE, Keyed, key_of
 
 QueueName = Literal["events", "jobs"]
@@ -43,7 +47,20 @@ def destination(workspace: Keyed | None, using: str | None) -> tuple[str, str]:
     return connection.alias, key
 
 
-def insert(queue: QueueName, rows: list[dict[str, Any]], using: str) -> list[int]:
+def optional_key(value: Keyed | None) -> str | None:
+    return None if value is None else key_of(value)
+
+
+def insert(queue: QueueName, rows: list[NewRow], using: str) -> list[int]:
+    if not any(row.get("deduplication_key") for row in rows):
+        return _write(queue, using, rows)
+    # Under plain atomic() no workspace is open, and the keys are tenant data.
+    is_bare = context_of(connections[using]) is None
+    with unit_of_work(DEFAULT_WORKSPACE, using=using) if is_bare else nullcontext():
+        return write_once(Queue(queue[:-1], using), rows, partial(_write, queue, using))
+
+
+def _write(queue: QueueName, using: str, rows: list[NewRow]) -> list[int]:
     if not rows:
         return []
     connection = connections[using]

@@ -390,5 +390,46 @@ FROM json_to_recordset(%(tallies)s) AS new (
 ORDER BY 1, 2, 3, 4
 ON CONFLICT (minute, queue, name, measure) DO UPDATE SET value = old.value + excluded.value;
 
+-- name: reserve_keys
+-- It waits for a transaction that has the same key, and then returns what that one committed. The
+-- keys come sorted, so that two such statements cannot deadlock.
+INSERT INTO outbox_deduplication_key AS old (workspace, queue, name, key, check_at)
+SELECT workspace, %(queue)s, name, key, statement_timestamp() + make_interval(secs => %(check_after)s)
+FROM json_to_recordset(%(keys)s) AS new (workspace text, name text, key text)
+ON CONFLICT (workspace, queue, name, key) DO UPDATE SET row_id = old.row_id
+RETURNING row_id, workspace, name, key;
+
+-- name: point_keys_at_rows
+-- As an upsert it goes through the unique index, whatever the statistics say.
+INSERT INTO outbox_deduplication_key (workspace, queue, name, key, row_id, check_at)
+SELECT workspace, %(queue)s, name, key, id, statement_timestamp()
+FROM json_to_recordset(%(keys)s) AS new (workspace text, name text, key text, id bigint)
+ON CONFLICT (workspace, queue, name, key) DO UPDATE SET row_id = excluded.row_id;
+
+-- name: expire_keys
+-- Nothing says when a row that is gone was processed. So a key's time starts at the first check
+-- that finds its row finished, and the key is deleted at the check after that.
+WITH due AS (
+    SELECT id, is_expiring, NOT EXISTS (
+        SELECT FROM {table} WHERE {table}.id = row_id AND state <> 'processed'
+    ) AS is_finished
+    FROM outbox_deduplication_key
+    WHERE queue = %(queue)s AND check_at <= statement_timestamp()
+    ORDER BY check_at
+    LIMIT %(limit)s
+    FOR UPDATE SKIP LOCKED
+), deleted AS (
+    DELETE FROM outbox_deduplication_key
+    WHERE id = ANY (ARRAY(SELECT id FROM due WHERE is_expiring AND is_finished))
+), postponed AS (
+    UPDATE outbox_deduplication_key AS kept
+    SET is_expiring = is_finished,
+        check_at = statement_timestamp()
+            + make_interval(secs => CASE WHEN is_finished THEN %(kept_for)s ELSE %(check_after)s END)
+    FROM due
+    WHERE kept.id = due.id AND NOT (due.is_expiring AND is_finished)
+)
+SELECT count(*) FROM due;
+
 -- name: consumers_for_replay
 (CASE state WHEN 'processed' THEN done ELSE consumers END - %s::text) || to_jsonb(%s::text);

@@ -10,6 +10,7 @@ from forge.pulls.models import ReviewComment
 from forge.repos.models import PushIntent, Release
 from notifications.models import Message, Notification
 from notifications.unsubscribing import token_for
+from outbox.models import DeduplicationKey
 from outbox.testing import skip_backoff
 from tenancy.transaction import unit_of_work
 from tests.factories import RepositoryFactory
@@ -49,6 +50,9 @@ def populate(team, receiver, canary):
     drain()
     with unit_of_work(team.org):
         PushIntent.objects.create(workspace=team.org, repository=team.repository, pusher=team.owner)
+        DeduplicationKey.objects.create(
+            workspace=team.org.pk, key=canary, check_at="9999-01-01T00:00Z"
+        )
 
     def last(model, **filters):
         return everywhere(model.objects.filter(**filters))[-1].pk

@@ -5,6 +5,7 @@ from functools import partial
 from time import sleep
 
 from outbox._queue import conf, counters, registry
+from outbox._queue.deduplication import expire_keys
 from outbox._queue.failures import is_conflict, is_outage
 from outbox._queue.tables import Queue, queues_of
 from outbox._worker.reporter import logger
@@ -17,6 +18,7 @@ def do_chores(database: str, should_stop: Callable[[], bool]) -> None:
     """Do a batch of each in turn, until none has more."""
     chores: dict[str, Chore] = {
         **{f"prune {queue.noun}s": partial(prune, queue) for queue in queues_of(database)},
+        **{f"expire {q.noun}s' keys": partial(expire_keys, q, BATCH) for q in queues_of(database)},
         "prune counters": partial(counters.prune, database),
         **registry.chores,
     }
