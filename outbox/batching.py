@@ -1,9 +1,9 @@
 """Let hundreds of concurrent jobs share a few queries."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from threading import TIMEOUT_MAX, Lock
 from time import monotonic, sleep
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from django.db import connections
 
@@ -31,6 +31,7 @@ class _Call(Generic[A, R]):
     """A bare lock does the waiting, since a Future and an Event each build a Condition."""
 
     result: R
+    followers: "dict[_Call[A, R], None]"  # Of its batch's leader, those that still wait.
 
     def __init__(self, workspace: str, argument: A) -> None:
         self.workspace = workspace
@@ -89,13 +90,22 @@ class in_batches(Generic[A, R]):
         with self._lock:
             if not call.is_taken:
                 batch, self._waiting, self._leader = self._waiting, [], call
+                followers = dict.fromkeys(each for each in batch if each is not call)
                 for each in batch:
-                    each.is_taken = True
-                return sorted(batch, key=lambda each: each is not call)
-        while not call.batch_has_ended:
-            if not call.wake.acquire(timeout=min(timeout, TIMEOUT_MAX)):
-                raise WaitedTooLong("It shared a batch with other jobs, and that did not end.")
+                    each.is_taken, each.followers = True, followers
+                return [call, *followers]
+        self._follow(call, timeout)
         return []
+
+    def _follow(self, call: _Call[A, R], timeout: float) -> None:
+        """Each follower wakes the next. Hundreds that woke at once would fight over the GIL."""
+        while not call.batch_has_ended and call.wake.acquire(timeout=min(timeout, TIMEOUT_MAX)):
+            pass
+        with self._lock:
+            del call.followers[call]
+            if not call.batch_has_ended:
+                raise WaitedTooLong("It shared a batch with other jobs, and that did not end.")
+            _wake_first(call.followers)
 
     def _lead(self, batch: list[_Call[A, R]], stopwatch: Stopwatch) -> None:
         self._was_shared = len(batch) > 1
@@ -110,10 +120,8 @@ class in_batches(Generic[A, R]):
                     call.batch_has_ended = True
                 if self._leader is batch[0]:
                     self._leader = self._waiting[0] if self._waiting else None
-                    batch = [*batch, *self._waiting[:1]]
-                for call in batch[1:]:
-                    if call.wake.locked():
-                        call.wake.release()
+                    _wake_first(self._waiting)
+                _wake_first(batch[0].followers)
 
     def _run_shared(self, batch: list[_Call[A, R]], stopwatch: Stopwatch) -> None:
         """If it fails, its time is not the leader's, and the calls are left unanswered."""
@@ -134,3 +142,9 @@ class in_batches(Generic[A, R]):
             answered = list(zip(batch, results, strict=True))
         for call, result in answered:
             call.result, call.is_answered = result, True
+
+
+def _wake_first(calls: Iterable[_Call[Any, Any]]) -> None:
+    first = next(iter(calls), None)
+    if first and first.wake.locked():
+        first.wake.release()

@@ -35,7 +35,7 @@ def deliver(*, delivery_id: int) -> None:
     except Unsealable as error:
         _hold(delivery.endpoint, error)
         raise RetryLater(health.LONGEST_PROBE_INTERVAL) from None
-    if delay := record(sent):
+    if delay := (record_trouble if _is_troubled(sent) else record_routine)(sent):
         raise RetryLater(delay)
 
 
@@ -63,13 +63,12 @@ def load(ids: Sequence[int]) -> list[Delivery | None]:
     return [sendable.get(pk) for pk in ids]
 
 
-@in_batches
 def record(attempts: Sequence[Sent]) -> list[float | None]:
     replies, troubled = defaultdict(list), set()
-    for delivery, _, reply in attempts:
-        replies[delivery.endpoint_id].append(reply)
-        if not reply.ok or delivery.endpoint.failures or delivery.endpoint.unsealable:
-            troubled.add(delivery.endpoint_id)
+    for sent in attempts:
+        replies[sent.delivery.endpoint_id].append(sent.reply)
+        if _is_troubled(sent):
+            troubled.add(sent.delivery.endpoint_id)
     endpoints = _locked(troubled)  # Before their deliveries, as everywhere.
     delays = record_attempts(attempts)
     for endpoint in endpoints:
@@ -79,6 +78,15 @@ def record(attempts: Sequence[Sent]) -> list[float | None]:
         if was_slowed and endpoint.active and not endpoint.slowed:
             catch_up(endpoint, everything=False)
     return delays
+
+
+# Trouble takes several queries an endpoint, and comes in thousands, so the others do not wait for it.
+record_routine, record_trouble = in_batches(record), in_batches(record)
+
+
+def _is_troubled(sent: Sent) -> bool:
+    endpoint = sent.delivery.endpoint
+    return not sent.reply.ok or bool(endpoint.failures) or endpoint.unsealable
 
 
 def save(endpoint: Endpoint) -> None:

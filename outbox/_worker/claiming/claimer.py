@@ -32,6 +32,7 @@ class Claimer:
         self.queue = queue
         self.state = state
         self.condition = "true"  # SQL that a row must also meet.
+        self.favoured: list[str] = []  # Lanes that need not wait for their place in the round.
         self.cursors = Cursors()
         self.is_exhaustive = False  # Rescan before giving an empty answer, whatever that costs.
         self.is_contended = False  # There may be rows that it could not get at, so look again soon.
@@ -92,7 +93,8 @@ class Claimer:
         place = {"before": self._before, "prefix": self._prefix, "since": self.cursors.earliest}
         found = self.queue.fetch("next_lanes", place | {"limit": page}, state=self.state)
         lanes = [lane for (lane,) in found]
-        wanted = self.open_lanes([lane for lane in lanes if appetite(lane) > 0])
+        candidates = dict.fromkeys([*self.favoured[: limit // 2], *lanes])
+        wanted = self.open_lanes([lane for lane in candidates if appetite(lane) > 0])
         if len(wanted) > limit:
             del wanted[limit:]
             del lanes[lanes.index(wanted[-1]) + 1 :]

@@ -30,6 +30,8 @@ from tenancy.transaction import use_database
 # otherwise wait behind slow jobs.
 OPEN_TO_ALL = 256
 SLOW = 0.1
+# Past that, claims are small, and each also serves the few lanes whose jobs last ended quickly.
+SMALL_CLAIM, QUICK_LANES = 64, 16
 ISOLATED_CONNECTIONS = 4
 # Threads share one core. These are the delays in getting it that about 2 and 20 computing threads
 # cause. Past the first, only work that has no thread yet gets one. Past the second, none does.
@@ -62,6 +64,7 @@ class JobDispatcher(Dispatcher):
         self._held: Counter[str] = Counter()  # By lane: claimed, and not yet recorded.
         self._held_by_name: Counter[str] = Counter()
         self._just_ended: Counter[str] = Counter()  # By lane, if they were quick.
+        self._quick_lanes: list[str] = []
         self._handed_back: list[Row] = []  # Since the child was retired.
         self._delay = 0.0
         concurrency = context.options.concurrency
@@ -69,10 +72,13 @@ class JobDispatcher(Dispatcher):
 
     def claim(self) -> list[Row]:
         open_to_all, held = self._open_to_all, self._held_by_name.total()
+        for claimer in self.claimers:
+            claimer.favoured = self._quick_lanes if held >= open_to_all else []
         if held < open_to_all:
             return self._claim(open_to_all - held, lambda lane: open_to_all)
         slow = sum(each.stopwatch.elapsed() > SLOW for each in self._running.copy())
         room = min(self.context.options.concurrency - held, open_to_all - (held - slow))
+        room = min(room, SMALL_CLAIM)
         # A lane gets one, and then twice as many each time that they end quickly.
         return self._claim(room, lambda lane: max(1, 2 * self._just_ended[lane]) - self._held[lane])
 
@@ -125,6 +131,8 @@ class JobDispatcher(Dispatcher):
         for execution in ended:
             self.context.shared.free_slot(execution.slot)
         self._just_ended.update([each.row.lane for each in ended if each.seconds < SLOW])
+        self._quick_lanes = list({**self._just_ended, **dict.fromkeys(self._quick_lanes)})
+        del self._quick_lanes[QUICK_LANES:]
         self._held -= Counter([each.row.lane for each in ended])
         self._held_by_name -= Counter([each.row.name for each in ended])
         return True
