@@ -441,3 +441,20 @@ def test_a_paused_consumer_does_not_block_one_that_another_worker_runs():
     drain("--only", "lab.trace")
     drain("--only", "search.index")
     assert (traces(), traces("search")) == ([], [0])
+
+
+def test_a_commit_hook_runs_after_an_earlier_call_rolled_back_to_a_savepoint():
+    registry.consumers.pop("lab.trace")
+    hooked = []
+
+    @consumer(Poked, name="test.hook")
+    def hook(event):
+        if event.payload.script:
+            with suppress(ValueError), transaction.atomic():
+                raise ValueError
+        else:
+            transaction.on_commit(lambda: hooked.append(event.payload.number))
+
+    poke(*["roll back", ""] * 5)
+    drain()
+    assert (hooked, all_processed()) == ([1, 3, 5, 7, 9], True)

@@ -57,8 +57,7 @@ class CallTransactions:
             block = self._template.tuned(self._tuning)
             block.__enter__()
             self._block, self._depth = block, len(internals.open_blocks(self._connection))
-            self._hooks = internals.commit_hooks(self._connection)
-            self._hook_count = len(self._hooks)
+            self._hook_count = len(internals.commit_hooks(self._connection))
             self._watcher = watcher_of(self._connection.connection)
             self._exchanges = self._watcher.exchanges if self._watcher else 0
 
@@ -71,7 +70,7 @@ class CallTransactions:
         return (
             self._watcher is not None
             and self._watcher.exchanges == self._exchanges
-            and len(self._hooks) == self._hook_count
+            and len(internals.commit_hooks(connection)) == self._hook_count
             and len(internals.open_blocks(connection)) == self._depth
             and not connection.needs_rollback
         )
