@@ -12,7 +12,7 @@ def as_seconds(delay: float | timedelta) -> float:
     seconds = delay.total_seconds() if isinstance(delay, timedelta) else delay
     if not seconds <= LONGEST_DELAY:  # Also refuses NaN.
         raise ValueError(f"A delay is a number of seconds, up to ten years, not {delay!r}.")
-    return max(seconds, 0.0)
+    return max(float(seconds), 0.0)
 
 
 @dataclass(frozen=True)

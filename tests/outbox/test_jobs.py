@@ -1,6 +1,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from decimal import Decimal
 from io import StringIO
 from threading import Barrier
 
@@ -95,16 +96,31 @@ def test_a_failing_job_is_set_aside_by_its_own_policy(script, attempts):
     assert (row.state, row.attempts, len(row.errors)) == ("set_aside", attempts, attempts)
 
 
-def test_retry_later_costs_no_attempt():
+@pytest.mark.parametrize("delay", [90, Decimal(90), timedelta(seconds=90)])
+def test_retry_later_costs_no_attempt(delay):
     @job(name="test.later")
     def later():
-        raise RetryLater(90)
+        raise RetryLater(delay)
 
     enqueue(later)
     drain()
     row = only(OutboxJob)
     assert (row.state, row.attempts, row.last_error) == ("scheduled", 0, "")
     assert 85 < (row.due_at - timezone.now()).total_seconds() <= 90
+
+
+def test_retry_later_with_no_delay_is_a_failure():
+    class Throttled(RetryLater):
+        def __init__(self):
+            pass
+
+    @job(name="test.later")
+    def later():
+        raise Throttled
+
+    enqueue(later)
+    drain()
+    assert (only(OutboxJob).attempts, only(OutboxJob).cause) == (1, "Throttled")
 
 
 def test_returning_after_the_timeout_is_a_failure():

@@ -52,8 +52,8 @@ class JobExecutor:
         error = copy_context().run(self._call, execution)
         exit_if_forked(self._pid, error)
         execution.seconds = execution.stopwatch.elapsed()
-        if error is not None and issubclass(type(error), RetryLater):
-            execution.outcome = postponed(execution.row, error.seconds)  # type: ignore[attr-defined]
+        if issubclass(type(error), RetryLater) and "seconds" in vars(error):
+            execution.outcome = postponed(execution.row, vars(error)["seconds"])
         elif not execution.outcome and (failure := judge(execution.stopwatch, error)):
             execution.fail(failure)
 
