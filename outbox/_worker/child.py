@@ -50,7 +50,7 @@ def run_child(context: Context, supervisor: socket, given: Sequence[Row] = ()) -
     ticked_at = 0.0
     try:
         while claims.is_alive():
-            is_ending = context.is_retired or context.is_isolated or claims.is_done
+            is_ending = context.is_ending or claims.is_done
             if messages.poll(10 if is_ending else TICK * 1000):
                 if not (heard := supervisor.recv(4096)):
                     return

@@ -42,3 +42,8 @@ class Context:
     @property
     def is_retired(self) -> bool:
         return bool(self.shared.header.is_retired)
+
+    @property
+    def is_ending(self) -> bool:
+        """Whether it claims nothing more, and exits once its calls have ended or are stuck."""
+        return self.is_retired or self.is_isolated

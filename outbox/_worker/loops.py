@@ -92,14 +92,14 @@ class ClaimLoop(Loop):
                 raise
             self._look_until = monotonic() + SOON
 
-        may_claim = not (context.is_retired or context.is_isolated or self._has_lost_track)
+        may_claim = not (context.is_ending or self._has_lost_track)
         if may_claim and (rows := dispatcher.claim()):
             context.shared.header.idle_since = 0
             dispatcher.accept(rows)
             dispatcher.start_waiting()
             return 0
         dispatcher.start_waiting()
-        if not may_claim and dispatcher.is_idle and (context.is_retired or context.is_isolated):
+        if not may_claim and dispatcher.is_idle and context.is_ending:
             dispatcher.close()
             context.reporter.counters.save(context.queue.database)
             self.is_done = True

@@ -5,7 +5,7 @@ import signal
 import pytest
 from django.db import connection
 
-from outbox.models import OutboxEvent, OutboxJob
+from outbox.models import OutboxEvent, OutboxJob, State
 from tests.lab.acts import mark
 from tests.lab.events import Rushed
 from tests.lab.jobs import long_errand, rushed_errand
@@ -16,6 +16,7 @@ from tests.support.queue import (
     all_done,
     all_processed,
     attempts,
+    change_rows,
     marks,
     only,
     poke,
@@ -159,3 +160,13 @@ def test_a_process_that_leaks_is_replaced_between_calls(processes):
         assert len(marks(name)) == 20
         assert len({pid for pid, _ in marks(name)}) > 1
     assert attempts() == {0}
+
+
+@pytest.mark.parametrize("model", [OutboxEvent, OutboxJob])
+def test_a_quarantined_row_that_hangs_fails(processes, model):
+    send_rushed(model, "mark:stuck wait:never")
+    change_rows(model, state=State.QUARANTINED, crashes=1)
+    worker = processes.worker()
+    wait_until(lambda: only(model).attempts)
+    assert "TimeoutError" in only(model).last_error
+    wait_until(lambda: marks("stuck")[0][0] not in worker.children)

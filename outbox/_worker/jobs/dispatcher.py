@@ -138,7 +138,7 @@ class JobDispatcher(Dispatcher):
         return True
 
     def is_empty(self) -> bool:
-        stuck = len(self._stuck & self._running) if self.context.is_retired else 0
+        stuck = len(self._stuck & self._running) if self.context.is_ending else 0
         return self._held_by_name.total() == stuck + len(self._handed_back)
 
     def wants_another_look(self) -> bool:
