@@ -129,6 +129,8 @@ class Children:
 
     def _bury(self, child: Child, status: int) -> None:
         self._children.remove(child)
+        if child.header.has_stuck_call:
+            child.process.kill()  # A program that the call waited for must not outlast its timeout.
         self._totals_of_ended += _totals_of(child)
         report = self._leases.reports[child.lease] = child.report(status)
         self.changed_at = monotonic()

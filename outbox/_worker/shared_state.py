@@ -35,6 +35,7 @@ class Header(Structure):
         ("steady_until", c_double),  # Until when it may take other workers for dead.
         # Written by the child.
         ("has_finished", c_bool),
+        ("has_stuck_call", c_bool),
         ("request", c_int),
         ("heard_at", c_double),
         ("idle_since", c_double),  # When the last claim began that left it with nothing to do.
@@ -85,6 +86,10 @@ class SharedState:
 
     def ask(self, request: Request) -> None:
         self.header.request = max(self.header.request, request)
+
+    def note_stuck_call(self) -> None:
+        self.header.has_stuck_call = True
+        self.ask(Request.REPLACE_ME)
 
     def note_outage(self, message: str) -> None:
         self.header.outage = message.encode(errors="replace")[:199]

@@ -4,6 +4,7 @@ import ctypes
 import os
 import resource
 import signal
+import subprocess
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -92,6 +93,11 @@ def abandon_pool(_):
         wait("busy")
 
 
+def run_program(name):
+    """Wait for a program that takes a minute, and that leaves a mark with its own process id."""
+    subprocess.run(["sh", "-c", 'echo $$ 0 >> "$0"; exec sleep 60', marks_folder() / name])
+
+
 LEAKED = []
 ACTS = {
     "mark": mark,
@@ -108,6 +114,7 @@ ACTS = {
     "hold_gil": lambda seconds: ctypes.PyDLL(None).usleep(int(float(seconds) * 1e6)),
     "leak": lambda megabytes: LEAKED.append(b"x" * int(megabytes) * 2**20),
     "hook": lambda step: transaction.on_commit(lambda: perform(step)),
+    "run_program": run_program,
     "count": count,
     "fork": fork,
     "fork_only": fork_only,

@@ -10,6 +10,7 @@ from tests.lab.acts import mark
 from tests.lab.events import Rushed
 from tests.lab.jobs import long_errand, rushed_errand
 from tests.lab.models import Org
+from tests.outbox.test_crashes import is_alive
 from tests.support.basics import everywhere, wait_until
 from tests.support.processes import LEASE
 from tests.support.queue import (
@@ -170,3 +171,10 @@ def test_a_quarantined_row_that_hangs_fails(processes, model):
     wait_until(lambda: only(model).attempts)
     assert "TimeoutError" in only(model).last_error
     wait_until(lambda: marks("stuck")[0][0] not in worker.children)
+
+
+def test_a_program_that_a_stuck_job_waits_for_ends_with_it(processes):
+    send_errand("run_program:program", job=rushed_errand)
+    processes.worker()
+    wait_until(lambda: only(OutboxJob).attempts)
+    wait_until(lambda: not is_alive(marks("program")[0][0]))

@@ -23,7 +23,6 @@ from outbox._worker.consumers.plans import Plan, plan_for
 from outbox._worker.consumers.recorder import record_events
 from outbox._worker.context import Context
 from outbox._worker.dispatcher import Dispatcher, drop
-from outbox._worker.shared_state import Request
 from outbox._worker.timeouts import is_stuck, stuck_failure
 from tenancy.transaction import use_database
 
@@ -108,7 +107,7 @@ class ConsumerDispatcher(Dispatcher):
             for task in list(self._running.values()):
                 self._watch(task)
             if any(is_stuck(task.stopwatch) for task in self._abandoned):
-                self.context.shared.ask(Request.REPLACE_ME)
+                self.context.shared.note_stuck_call()
             if stale := self._lines.remove_queued_before(monotonic() - LONGEST_WAIT):
                 self._ended += stale
                 self._claim_size = max(SMALLEST_CLAIM, self._claim_size // 2)

@@ -21,7 +21,7 @@ from outbox._worker.context import Context
 from outbox._worker.dispatcher import Dispatcher, drop
 from outbox._worker.jobs.executor import Execution, JobExecutor
 from outbox._worker.jobs.recorder import record_jobs
-from outbox._worker.shared_state import Progress, Request, lane_hash
+from outbox._worker.shared_state import Progress, lane_hash
 from outbox._worker.timeouts import is_stuck, stuck_failure
 from tenancy.errors import TransactionAborted
 from tenancy.transaction import use_database
@@ -118,7 +118,7 @@ class JobDispatcher(Dispatcher):
             execution.stopwatch.started_at += frozen_for
             if is_stuck(execution.stopwatch):
                 self._stuck.add(execution)
-                self.context.shared.ask(Request.REPLACE_ME)
+                self.context.shared.note_stuck_call()
                 if execution.loan:
                     execution.loan.revoke()
 
