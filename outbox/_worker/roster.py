@@ -72,6 +72,12 @@ class Children:
             self._leases.reports[child.lease] = child.report(None)
             self.changed_at = monotonic()
 
+    def retire_all(self) -> None:
+        """The worker is stopping. Each hands back its own rows, and none takes over from it."""
+        for child in self:
+            child.is_replaced = True
+            child.retire()
+
     def start_missing(self) -> None:
         for noun, start_at in self._next_start_at.items():
             while monotonic() >= start_at and len(self.serving(noun)) < self.options.processes:
@@ -117,7 +123,9 @@ class Children:
             self._next_start_at[child.noun] = child.started_at + SHORTEST_LIFE
             self.replace(child)
         elif retiring < MOST_RETIRING * self.options.processes:
-            if child.is_frozen:
+            if child.header.is_retired:  # By a signal that was sent to it alone.
+                self.replace(child)
+            elif child.is_frozen:
                 logger.warning("%s has stopped answering, so another takes over", child)
                 self._quarantine.suspect(child.noun, child.newest_lane())
                 self.replace(child)

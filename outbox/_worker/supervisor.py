@@ -218,8 +218,7 @@ class Supervisor:
             logger.info("Worker %d is stopping", self.leases.worker_id)
         self.listener.close()
         self.chores.stop()
-        for child in self.children:
-            child.retire()
+        self.children.retire_all()
         while self.children or (self.chores.is_running and not self.options.in_process):
             if self.signals.is_urgent or monotonic() - began > self.options.grace:
                 self._retry_at = inf

@@ -1,5 +1,6 @@
 """Real workers that are killed, frozen, crashed, or cut off from the database."""
 
+import os
 import signal
 import time
 from contextlib import suppress
@@ -234,3 +235,16 @@ def test_a_worker_started_during_an_outage_waits_but_once_gives_up(processes, pr
     wait_until(lambda: "The database failed" in patient.log)
     proxy.is_down = False
     wait_until(all_processed)
+
+
+def test_a_child_that_is_told_to_stop_is_replaced_while_its_jobs_end(processes):
+    send_errand("mark:slow wait:go")
+    processes.worker()
+    [(child, _)] = wait_until(lambda: marks("slow"))
+    os.kill(child, signal.SIGTERM)
+    wait_until(lambda: Worker.objects.count() == 4)
+    later = send_errand(workspace="z")
+    wait_until(lambda: state_of(OutboxJob, later) == "processed")
+    mark("go")
+    wait_until(lambda: all_processed(OutboxJob))
+    assert len(marks("slow")) == 1
