@@ -62,8 +62,18 @@ def test_a_tenant_whose_row_is_locked_holds_up_no_other(processes, cluster, kind
         other.execute("SELECT FROM lab_org FOR UPDATE")
         processes.worker()
         wait_until(lambda: served("z") == 200)
+        assert {row.last_error for row in everywhere(OutboxEvent)} == {""}  # No timeout came first.
     wait_until(all_processed)
     assert (Org.objects.get().name, attempts()) == ("+" * 20, {0})
+
+
+def test_a_batch_of_one_that_hangs_holds_up_no_other(processes):
+    poke("mark:hanging wait:never", workspace="m", kind=Gathered)
+    processes.worker()
+    wait_until(lambda: marks("hanging"))
+    poke("", workspace="z", kind=Gathered)
+    wait_until(lambda: served("z"))
+    assert (attempts(), len(marks("hanging"))) == ({0}, 1)
 
 
 def test_a_tenant_with_slow_events_occupies_one_thread(processes):

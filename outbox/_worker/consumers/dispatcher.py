@@ -43,7 +43,7 @@ class ConsumerDispatcher(Dispatcher):
         self._executor = ConsumerExecutor(context)
         self._lock = RLock()
         self._lines = Lines()
-        self._running: dict[Line, Task] = {}
+        self._running: set[Task] = set()
         self._abandoned: set[Task] = set()  # Their threads may never return.
         self._ended: deque[Item] = deque()
         self._claim_size = FIRST_BATCH  # About BATCH_SECONDS of work.
@@ -55,7 +55,7 @@ class ConsumerDispatcher(Dispatcher):
             is_full = self._lines.has_full_batch() or len(self._running) >= self._threads
             if is_full or self._is_stocked():
                 return []
-            busy = (t for t in self._running.values() if _is_slow(t) or len(t.items) > limit)
+            busy = (t for t in self._running if _is_slow(t) or len(t.items) > limit)
             served = self._lines.lanes() | {task.line.lane for task in busy}
         lease = self.context.lease
         return self.claimers[0].claim(lease, limit, lambda lane: 0 if lane in served else inf)
@@ -86,8 +86,7 @@ class ConsumerDispatcher(Dispatcher):
         with self._lock:
             if self.context.is_retired:
                 self._ended += self._lines.remove_queued_before(inf)
-            running = self._running.values()
-            if len(running) >= self._threads or not all(map(_is_slow, running)):
+            if len(self._running) >= self._threads or not all(map(_is_slow, self._running)):
                 return
             if task := self._next_task():
                 task.thread = Thread(target=self._serve, args=[task], name="consumer", daemon=True)
@@ -102,9 +101,9 @@ class ConsumerDispatcher(Dispatcher):
 
     def watch(self, frozen_for: float) -> None:
         with self._lock:
-            for task in [*self._running.values(), *self._abandoned]:
+            for task in self._running | self._abandoned:
                 task.stopwatch.started_at += frozen_for
-            for task in list(self._running.values()):
+            for task in self._running.copy():
                 self._watch(task)
             if any(is_stuck(task.stopwatch) for task in self._abandoned):
                 self.context.shared.note_stuck_call()
@@ -135,9 +134,10 @@ class ConsumerDispatcher(Dispatcher):
         self._lender.close()
 
     def _next_task(self) -> Task | None:
-        if not (turn := self._lines.take(busy=self._running)):
+        if not (turn := self._lines.take(busy={task.line for task in self._running})):
             return None
-        task = self._running[turn[0]] = Task(*turn, self.context.shared.take_slot())
+        task = Task(*turn, self.context.shared.take_slot())
+        self._running.add(task)
         return task
 
     def _serve(self, task: Task) -> None:
@@ -155,7 +155,7 @@ class ConsumerDispatcher(Dispatcher):
             if task.is_abandoned:
                 self._abandoned.remove(task)
                 return
-            del self._running[task.line]
+            self._running.remove(task)
             self.context.shared.free_slot(task.slot)
             if task.timings:
                 self._learn(task, seconds)
@@ -208,13 +208,16 @@ class ConsumerDispatcher(Dispatcher):
                 item.interrupt()
             self._route(items)
             self.context.has_news.set()
-        elif task.line.consumer and task.stopwatch.elapsed() > BATCH_PATIENCE:
-            self._lines.mark_slow(task.items[0].row.lane)
+        elif task.line.consumer and task.stopwatch.elapsed() > BATCH_SECONDS:
+            # A batch of one cannot be split. It leaves the line that all lanes share, and runs on.
+            lane = task.items[0].row.lane
+            task.line = task.line._replace(lane=lane)
+            self._lines.mark_slow(lane)
 
     def _abandon(self, task: Task) -> list[Item]:
         """Roll the task back, and return copies of its items, which its thread cannot change."""
         task.is_abandoned = True
-        del self._running[task.line]
+        self._running.remove(task)
         self._abandoned.add(task)
         self.context.shared.free_slot(task.slot)
         task.slot = type(task.slot)()  # Its thread may still write to one.

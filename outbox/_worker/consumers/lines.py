@@ -70,7 +70,10 @@ class Lines:
     def mark_slow(self, lane: str) -> None:
         now = monotonic()
         self._slow_lanes = {k: at for k, at in self._slow_lanes.items() if now - at < SLOW_LANE_FOR}
-        self._slow_lanes[lane] = now
+        was_sharing, self._slow_lanes[lane] = lane not in self._slow_lanes, now
+        if was_sharing:
+            for line in [line for line in self._waiting if line.lane is None]:
+                self.add(self._waiting.pop(line))
 
     def add(self, items: Iterable[Item], returning_to: Line | None = None) -> None:
         """Put each item in the line of its next consumer. Those that return to one go first."""
