@@ -13,6 +13,7 @@ from time import monotonic
 from typing import Protocol
 
 import psycopg
+from psycopg.pq import TransactionStatus
 
 from outbox._queue.failures import Failure, failure_from, timeout_failure
 from outbox._queue.running import Stopwatch
@@ -96,6 +97,22 @@ def is_stuck(stopwatch: Stopwatch) -> bool:
 def stuck_failure(stopwatch: Stopwatch, thread: Thread | None) -> Failure:
     failure = stopwatch.interruption or timeout_failure(stopwatch.timeout, thread)
     return failure._replace(transient=True) if stopwatch.is_shared else failure
+
+
+def abort(raw: Raw | None) -> None:
+    """End another thread's transaction, without waiting.
+
+    The server notices a closed socket only between statements, and keeps its locks until then.
+    """
+
+    def cancel_and_cut_off(raw: Raw) -> None:
+        cancel(raw)
+        cut_off(raw)
+
+    if raw is not None and raw.pgconn.transaction_status == TransactionStatus.ACTIVE:
+        Thread(target=cancel_and_cut_off, args=[raw], name="abort", daemon=True).start()
+    else:
+        cut_off(raw)
 
 
 def cancel(raw: Raw) -> None:

@@ -76,6 +76,15 @@ def test_a_batch_of_one_that_hangs_holds_up_no_other(processes):
     assert (attempts(), len(marks("hanging"))) == ({0}, 1)
 
 
+def test_a_batch_that_is_given_up_in_a_slow_query_keeps_no_other_tenants_row_locked(processes):
+    org = Org.objects.create()
+    poke(f"count:{org.pk}", workspace="a", kind=Gathered)
+    poke("query:pg_sleep(100)", workspace="m", kind=Gathered)
+    processes.worker()
+    wait_until(lambda: served("a"))
+    assert (attempts(), {row.last_error for row in everywhere(OutboxEvent)}) == ({0}, {""})
+
+
 def test_a_tenant_with_slow_events_occupies_one_thread(processes):
     poke(*["mark:slow sleep:1.2"] * 50, workspace="m")
     processes.worker()

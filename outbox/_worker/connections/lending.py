@@ -23,9 +23,8 @@ from outbox._queue.running import Stopwatch
 from outbox._worker.connections.own import close
 from outbox._worker.connections.pool import Pool
 from outbox._worker.connections.watcher import make_connection, watcher_of
-from outbox._worker.timeouts import Interrupter
+from outbox._worker.timeouts import Interrupter, abort
 from tenancy._database.internals import Raw, forget_connection, open_blocks
-from tenancy._database.sockets import cut_off
 
 LONGEST_WAIT = 300.0
 FRAMEWORK = ("django.", "tenancy.", "outbox.")
@@ -57,7 +56,7 @@ class Loan:
         """From another thread: end the call's transactions, and let others have its turns."""
         for borrower in self.borrowers:
             borrower.is_revoked = True
-            cut_off(borrower.raw)
+            abort(borrower.raw)
             borrower.give_up_turn()
 
 
