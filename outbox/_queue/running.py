@@ -36,6 +36,10 @@ class Stopwatch:
     def elapsed(self) -> float:
         return (self.paused_at or monotonic()) - self.started_at
 
+    def elapsed_with_pause(self) -> float:
+        """Waiting for a connection is not the call's fault, but others must not wait with it."""
+        return monotonic() - self.started_at
+
     def __enter__(self) -> None:
         self.paused_at = monotonic()
 

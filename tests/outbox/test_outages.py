@@ -1,5 +1,6 @@
 """Real workers, with a database that is read-only, stalled, locked, restored or set up wrongly."""
 
+import socket
 import subprocess
 from contextlib import contextmanager
 
@@ -12,7 +13,7 @@ from outbox._queue.rows import FREE_TRANSIENT_FAILURES
 from outbox.models import OutboxEvent, OutboxJob, Worker
 from outbox.testing import skip_backoff
 from tests.lab.acts import mark
-from tests.lab.events import Rushed
+from tests.lab.events import Gathered, Poked, Rushed
 from tests.lab.jobs import rushed_errand
 from tests.support.basics import everywhere, free_port, sql, unguarded_sql, wait_until
 from tests.support.databases import url_of
@@ -124,6 +125,18 @@ def test_another_database_being_down_costs_no_attempt_and_stops_nothing_else(pro
         assert "Connection refused" in everywhere(model)[0].last_error
     assert (traces(), attempts()) == ([1], {0})
     assert "The database failed" not in worker.log
+
+
+@pytest.mark.parametrize("kind", [Poked, Gathered])
+def test_a_tenant_whose_other_database_does_not_answer_holds_up_no_other(processes, kind):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        shard = {"HOST": "127.0.0.1", "PORT": silent.getsockname()[1]}
+        poke("mark:connecting query_shard:1", workspace="m", kind=kind)
+        processes.worker(DATABASES=databases("shard", **shard))
+        wait_until(lambda: marks("connecting"))
+        poke("", workspace="z", kind=kind)
+        wait_until(traces)
+        assert everywhere(OutboxEvent)[0].last_error == ""
 
 
 def test_a_database_that_is_down_for_hours_costs_no_attempt(processes):

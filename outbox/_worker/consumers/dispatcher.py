@@ -192,7 +192,7 @@ class ConsumerDispatcher(Dispatcher):
         is_batch = task.line.consumer is not None and len(task.items) > 1
         if is_batch:
             size = self._lines.size_of(task.line)
-            if task.stopwatch.elapsed() > BATCH_PATIENCE + 3 * size.overhead:
+            if task.stopwatch.elapsed_with_pause() > BATCH_PATIENCE + 3 * size.overhead:
                 size.events = 1 if task.line.lane else min(size.events, FIRST_BATCH)
                 items = self._abandon(task)
                 for item in items:
@@ -208,7 +208,7 @@ class ConsumerDispatcher(Dispatcher):
                 item.interrupt()
             self._route(items)
             self.context.has_news.set()
-        elif task.line.consumer and task.stopwatch.elapsed() > BATCH_SECONDS:
+        elif task.line.consumer and task.stopwatch.elapsed_with_pause() > BATCH_SECONDS:
             # A batch of one cannot be split. It leaves the line that all lanes share, and runs on.
             lane = task.items[0].row.lane
             task.line = task.line._replace(lane=lane)
@@ -230,4 +230,4 @@ class ConsumerDispatcher(Dispatcher):
 
 
 def _is_slow(task: Task) -> bool:
-    return task.stopwatch.elapsed() > SLICE
+    return task.stopwatch.elapsed_with_pause() > SLICE
