@@ -7,7 +7,7 @@ from django.db import connection
 
 from outbox.models import OutboxEvent, OutboxJob, State
 from tests.lab.acts import mark
-from tests.lab.events import Rushed
+from tests.lab.events import Gathered, Rushed
 from tests.lab.jobs import long_errand, rushed_errand
 from tests.lab.models import Org
 from tests.outbox.test_crashes import is_alive
@@ -70,6 +70,16 @@ def test_the_timeout_covers_a_commit_hook(processes):
     worker = processes.worker()
     wait_until(lambda: all_processed() and marks("ran")[0][0] not in worker.children)
     assert (traces(), attempts()) == ([0, 1], {0})
+
+
+def test_a_slow_commit_hook_of_a_batch_is_not_cut_off_and_holds_up_no_other(processes):
+    poke("mark:ran hook:query:pg_sleep(2) hook:mark:hooked hook:wait:never", "", kind=Gathered)
+    worker = processes.worker()
+    wait_until(lambda: marks("hooked"))
+    poke("", workspace="z", kind=Gathered)
+    wait_until(all_processed)
+    assert (traces(), len(marks("ran")), attempts()) == ([0, 0, 1], 1, {0})
+    assert "hook failed" not in worker.log
 
 
 @pytest.mark.parametrize("model", [OutboxEvent, OutboxJob])

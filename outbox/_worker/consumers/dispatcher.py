@@ -198,11 +198,12 @@ class ConsumerDispatcher(Dispatcher):
                 for item in items:
                     item.must_not_share = True
                 self._route(items, task.line)
+                self.context.has_news.set()
         elif is_stuck(task.stopwatch):
             failure = stuck_failure(task.stopwatch, task.thread)
             items = self._abandon(task)
             stuck = items[task.items.index(task.current) if task.current else 0]
-            if stuck.todo:
+            if stuck.todo and not task.has_committed:
                 stuck.fail(failure)
             for item in items:
                 item.interrupt()
@@ -221,7 +222,7 @@ class ConsumerDispatcher(Dispatcher):
         self._abandoned.add(task)
         self.context.shared.free_slot(task.slot)
         task.slot = type(task.slot)()  # Its thread may still write to one.
-        if task.loan:
+        if task.loan and not task.has_committed:  # Commit hooks get no second chance.
             task.loan.revoke()
         items = [copy(item) for item in task.items]
         for item in items:

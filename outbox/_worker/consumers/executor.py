@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import copy_context
 from datetime import datetime
+from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -91,7 +92,7 @@ class ConsumerExecutor:
         slot.started_at = stopwatch.started_at = monotonic()
         slot.timeout = stopwatch.timeout = consumer.timeout
         slot.progress = Progress.RUNNING
-        stopwatch.interruption = None
+        stopwatch.interruption, task.has_committed = None, False
         return not (self._header.is_retired or task.is_abandoned)
 
     def _open(self, item: Item) -> bool:
@@ -125,13 +126,15 @@ class ConsumerExecutor:
             if seconds > stopwatch.timeout and (failure := judge(stopwatch, None)):
                 calls.end(TransactionAborted)
                 return failure
-            if not calls.is_untouched():
-                variables.run(calls.commit, items, consumer.batched or task.is_in_last_call)
+            if calls.has_something_to_commit():
+                is_last = consumer.batched or task.is_in_last_call
+                variables.run(calls.commit, items, is_last, partial(task.note_commit, items))
+            else:
+                for item in items:
+                    item.succeed()
         except BaseException as error:
             return self._after_error(error, task, calls, items)
 
-        for item in items:
-            item.succeed()
         timing = task.timings.setdefault(consumer.name, [0, 0])
         timing[0] += seconds
         timing[1] += len(items)
@@ -143,7 +146,7 @@ class ConsumerExecutor:
         exit_if_forked(self._pid, error)
         if type(error) is IsolationNotInForce and not calls.has_begun:
             raise error  # It is the login that is wrong, and no event.
-        failure = judge(task.stopwatch, error)
+        failure = None if task.has_committed else judge(task.stopwatch, error)
         with suppress(Error):
             calls.end(TransactionAborted)
         if issubclass(type(error), Error) and sqlstate(error) == LEASE_LOST:

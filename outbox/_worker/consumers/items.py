@@ -37,6 +37,12 @@ class Item:
         self.done += (self.todo[0].name,)
         self.todo = self.todo[1:]
 
+    def commit(self) -> None:
+        """The call has succeeded, and its own transaction has recorded that."""
+        self.is_finished = self.is_in_last_call
+        self.succeed()
+        self.recorded = self.done
+
     def fail(self, failure: Failure) -> None:
         """Later consumers still run, unless this one is about to be tried again at no cost."""
         self.failures += (failure._replace(consumer=self.todo[0].name),)
@@ -82,8 +88,14 @@ class Task:
     thread: Thread | None = None
     loan: Loan | None = None
     is_abandoned: bool = False  # Its items are no longer its own, and it must do nothing more.
+    has_committed: bool = False  # All that is left of the call is its commit hooks.
     # Seconds and events, by consumer.
     timings: dict[str, list[float]] = field(default_factory=dict)
+
+    def note_commit(self, items: Sequence[Item]) -> None:
+        self.has_committed = True
+        for item in items:
+            item.commit()
 
     @property
     def is_in_last_call(self) -> bool:

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from types import TracebackType
@@ -65,7 +65,16 @@ class CallTransactions:
     def has_begun(self) -> bool:
         return self._block is not None
 
-    def is_untouched(self) -> bool:
+    def has_something_to_commit(self) -> bool:
+        """A call that has asked for a rollback gets it here."""
+        if self._is_untouched():
+            return False
+        if was_asked_to_roll_back(self._connection):
+            self.end(TransactionAborted)
+            return False
+        return True
+
+    def _is_untouched(self) -> bool:
         connection = self._connection
         return (
             self._watcher is not None
@@ -75,27 +84,25 @@ class CallTransactions:
             and not connection.needs_rollback
         )
 
-    def commit(self, items: Sequence[Item], is_last: bool) -> None:
-        """Commit the call's writes with the record that its consumer is done with these events."""
-        block, connection = self._block, self._connection
+    def commit(self, items: Sequence[Item], is_last: bool, then: Callable[[], None]) -> None:
+        """Commit the call's writes with the record that its consumer is done with these events.
+
+        `then` is called once that is certain, and before any commit hook, which may hang.
+        """
+        block = self._block
         assert block is not None
-        if was_asked_to_roll_back(connection):
-            self.end(TransactionAborted)
-            return
         self._require_intact(block)
         calls = self._calls_that_record(
             (item, (*item.done, item.todo[0].name), item.is_in_last_call) for item in items
         )
         if self._watcher and not (block.has_hooks or self._watcher.has_session_state):
             block.commit_after(f"SELECT {', '.join(calls)}", begin_again=not is_last)
+            then()
             self._exchanges = self._watcher.exchanges
             if is_last:
                 self.end(TransactionAborted)
         else:
-            self._commit_with_hooks(calls)
-        for item in items:
-            item.is_finished = item.is_in_last_call
-            item.recorded = (*item.done, item.todo[0].name)
+            self._commit_with_hooks(calls, then)
 
     def finish_untouched(self, items: Iterable[Item]) -> None:
         """Record events whose calls ran no SQL, while the other thread claims the next ones."""
@@ -135,7 +142,7 @@ class CallTransactions:
                 "statement that may fail in its own transaction.atomic()."
             )
 
-    def _commit_with_hooks(self, calls: list[str]) -> None:
+    def _commit_with_hooks(self, calls: list[str], then: Callable[[], None]) -> None:
         connection = self._connection
         hooks = [hook for _, hook, _ in internals.commit_hooks(connection)[self._hook_count :]]
         if not (self._is_nested or all(map(wakeups.is_wakeup, hooks))):
@@ -143,7 +150,12 @@ class CallTransactions:
             calls = [*calls, "set_config('synchronous_commit', NULL, true)"]
         wrap_hooks(connection, self._hook_count, _run_contained)
         select(connection, calls)
-        self.end(None)
+        if self._is_nested:  # The test runs the hooks, if anything does.
+            self.end(None)
+            then()
+        else:
+            internals.commit_hooks(connection).insert(self._hook_count, (set(), then, False))
+            self.end(None)
 
     def _calls_that_record(self, progress: Iterable[Recorded]) -> list[str]:
         groups = defaultdict(list)
