@@ -199,6 +199,12 @@ FROM json_to_recordset(%(outcomes)s) AS outcome (
 WHERE leased.id = outcome.id AND leased.worker_id = outcome.lease
 RETURNING leased.id;
 
+-- name: locked_by_others
+SELECT id FROM {table}
+WHERE id = ANY (%(ids)s::bigint[]) AND id <> ALL (ARRAY(
+    SELECT id FROM {table} WHERE id = ANY (%(ids)s::bigint[]) FOR UPDATE SKIP LOCKED
+));
+
 -- name: leased_by
 -- For events it reads every claimable row, since an index on the lease would slow each claim by
 -- half. It runs only when a process has ended or been retired.

@@ -2,22 +2,15 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Sequence
 from time import monotonic
-from typing import TypeVar
 
 from outbox._queue.needs import Kind, Need
 from outbox._queue.rows import Outcome, Row, held, quarantined
-from outbox._queue.tables import UNFLUSHED
 from outbox._worker.claiming.claimer import Claimer
 from outbox._worker.context import Context
 from outbox._worker.shared_state import lane_hash
-
-T = TypeVar("T")
-
-# Recording is tried again at the next step, so it need not wait long for a row that is locked.
-RECORDING = UNFLUSHED | {"lock_timeout": "100ms"}
+from outbox._worker.unrecorded import RECORDING, Unrecorded
 
 
 class Dispatcher(ABC):
@@ -31,8 +24,9 @@ class Dispatcher(ABC):
     def __init__(self, context: Context) -> None:
         self.context = context
         self.queue = context.queue
-        self.unstarted: deque[Row] = deque()  # To hand back.
-        self._outcomes: deque[Outcome] = deque()  # Of rows that were turned away.
+        self.unstarted = Unrecorded[Row](self.queue, lambda row: row)  # To hand back.
+        # Of rows that were turned away.
+        self._outcomes = Unrecorded[Outcome](self.queue, lambda outcome: outcome.row)
 
     @abstractmethod
     def claim(self) -> list[Row]:
@@ -87,30 +81,26 @@ class Dispatcher(ABC):
         self.add(rows)
 
     def record(self) -> None:
-        """If the database fails, what was to be written stays here until it is back."""
-        outcomes, unstarted = list(self._outcomes), list(self.unstarted.copy())
-        if outcomes or unstarted:
-            with self.queue.transaction(**RECORDING):
-                settled = self.queue.settle(outcomes)
-                self.queue.release(unstarted)
-            drop(self._outcomes, len(outcomes))
-            drop(self.unstarted, len(unstarted))
-            self.context.reporter.settled(self.queue, settled)
-            for row in unstarted:
-                for claimer in self.claimers:
-                    claimer.cursors.rewind(row.lane, row.due)
-        if self.record_ended() or outcomes or unstarted:
+        turned_away = self._outcomes.record(self._settle)
+        released = self.unstarted.record(self._release)
+        if self.record_ended() or turned_away or released:
             self.context.shared.header.worked_at = monotonic()
 
     @property
     def is_idle(self) -> bool:
         return self.is_empty() and not (self.unstarted or self._outcomes)
 
+    def _settle(self, outcomes: list[Outcome]) -> None:
+        with self.queue.transaction(**RECORDING):
+            settled = self.queue.settle(outcomes)
+        self.context.reporter.settled(self.queue, settled)
 
-def drop(items: deque[T], count: int) -> None:
-    """Remove the oldest, while other threads may be adding more."""
-    for _ in range(count):
-        items.popleft()
+    def _release(self, rows: list[Row]) -> None:
+        with self.queue.transaction(**RECORDING):
+            self.queue.release(rows)
+        for row in rows:
+            for claimer in self.claimers:
+                claimer.cursors.rewind(row.lane, row.due)
 
 
 def exit_if_forked(pid: int, error: BaseException | None) -> None:

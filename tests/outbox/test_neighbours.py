@@ -208,3 +208,18 @@ def test_a_short_delay_is_not_kept_behind_a_flood_of_due_jobs(processes):
     processes.worker()
     wait_until(lambda: state_of(OutboxJob, quiet) == "processed")
     assert states(OutboxJob)["scheduled"] > 0
+
+
+@pytest.mark.parametrize("model", [OutboxEvent, OutboxJob])
+def test_a_locked_row_of_the_queue_keeps_no_other_from_being_recorded(processes, cluster, model):
+    send = poke if model is OutboxEvent else send_errand
+    send("mark:started wait:go fail:late", workspace="m")
+    processes.worker()
+    wait_until(lambda: marks("started"))
+    with cluster.connect(connection.settings_dict["NAME"]) as other, other.transaction():
+        other.execute(f"SELECT FROM {model._meta.db_table} FOR UPDATE")
+        mark("go")
+        for _ in range(3):
+            send("give_up:now", workspace="z")
+            wait_until(lambda: everywhere(model)[-1].state == "set_aside")
+    wait_until(lambda: everywhere(model)[0].attempts)

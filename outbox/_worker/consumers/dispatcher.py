@@ -5,9 +5,9 @@ running has become slow, so a slow workspace occupies one thread and delays nobo
 new thread, so that nothing which it leaves in a `threading.local` reaches another tenant.
 """
 
-from collections import deque
 from collections.abc import Sequence
 from copy import copy
+from functools import partial
 from math import inf
 from threading import RLock, Thread
 from time import monotonic
@@ -22,8 +22,9 @@ from outbox._worker.consumers.payloads import with_payloads
 from outbox._worker.consumers.plans import Plan, plan_for
 from outbox._worker.consumers.recorder import record_events
 from outbox._worker.context import Context
-from outbox._worker.dispatcher import Dispatcher, drop
+from outbox._worker.dispatcher import Dispatcher
 from outbox._worker.timeouts import is_stuck, stuck_failure
+from outbox._worker.unrecorded import Unrecorded
 from tenancy.transaction import use_database
 
 THREADS, ISOLATED_THREADS = 12, 4
@@ -45,7 +46,7 @@ class ConsumerDispatcher(Dispatcher):
         self._lines = Lines()
         self._running: set[Task] = set()
         self._abandoned: set[Task] = set()  # Their threads may never return.
-        self._ended: deque[Item] = deque()
+        self._ended = Unrecorded[Item](self.queue, lambda item: item.row)
         self._claim_size = FIRST_BATCH  # About BATCH_SECONDS of work.
         self._most_by_bytes = LARGEST_BATCH
 
@@ -114,14 +115,11 @@ class ConsumerDispatcher(Dispatcher):
         self.start_waiting()
 
     def record_ended(self) -> bool:
-        if not (ended := list(self._ended.copy())):
-            return False
-        record_events(self.context, ended)
-        drop(self._ended, len(ended))
+        ended = self._ended.record(partial(record_events, self.context))
         for item in ended:
             if item.todo or item.is_interrupted:
                 self.claimers[0].cursors.rewind(item.row.lane, item.row.due)
-        return True
+        return bool(ended)
 
     def is_empty(self) -> bool:
         with self._lock:

@@ -8,7 +8,7 @@ from outbox._queue.rows import Outcome, Row, failed, held
 from outbox._queue.tables import Queue, fenced
 from outbox._worker.consumers.items import Item, next_step
 from outbox._worker.context import Context
-from outbox._worker.dispatcher import RECORDING
+from outbox._worker.unrecorded import RECORDING
 
 
 def record_events(context: Context, ended: Sequence[Item]) -> None:

@@ -7,6 +7,7 @@ A thread runs the jobs of one workspace and then ends, so that nothing which the
 from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from threading import Thread, current_thread
 from time import monotonic, sleep
 
@@ -18,11 +19,12 @@ from outbox._worker.claiming.claimer import Appetite
 from outbox._worker.claiming.job_claimer import JobClaimer
 from outbox._worker.connections.lending import Lender, Loan
 from outbox._worker.context import Context
-from outbox._worker.dispatcher import Dispatcher, drop
+from outbox._worker.dispatcher import Dispatcher
 from outbox._worker.jobs.executor import Execution, JobExecutor
 from outbox._worker.jobs.recorder import record_jobs
 from outbox._worker.shared_state import Progress, lane_hash
 from outbox._worker.timeouts import is_stuck, stuck_failure
+from outbox._worker.unrecorded import Unrecorded
 from tenancy.errors import TransactionAborted
 from tenancy.transaction import use_database
 
@@ -60,7 +62,7 @@ class JobDispatcher(Dispatcher):
         self._waiting: dict[Group, deque[Row]] = {}
         self._running: set[Execution] = set()
         self._stuck: set[Execution] = set()
-        self._ended: deque[Execution] = deque()
+        self._ended = Unrecorded[Execution](self.queue, lambda execution: execution.row)
         self._held: Counter[str] = Counter()  # By lane: claimed, and not yet recorded.
         self._held_by_name: Counter[str] = Counter()
         self._just_ended: Counter[str] = Counter()  # By lane, if they were quick.
@@ -124,10 +126,8 @@ class JobDispatcher(Dispatcher):
 
     def record_ended(self) -> bool:
         self._just_ended.clear()
-        if not (ended := list(self._ended.copy())):
+        if not (ended := self._ended.record(partial(record_jobs, self.context))):
             return False
-        record_jobs(self.context, ended)
-        drop(self._ended, len(ended))
         for execution in ended:
             self.context.shared.free_slot(execution.slot)
         self._just_ended.update([each.row.lane for each in ended if each.seconds < SLOW])

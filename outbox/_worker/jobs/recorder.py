@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from time import monotonic
 
 from outbox._worker.context import Context
-from outbox._worker.dispatcher import RECORDING
 from outbox._worker.jobs.executor import Execution
+from outbox._worker.unrecorded import RECORDING
 
 NEVER = 1e9  # Seconds ago.
 
