@@ -157,6 +157,14 @@ def test_a_tenant_with_slow_queries_leaves_a_connection_for_others(processes):
     sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
 
 
+def test_slow_jobs_run_side_by_side_while_another_tenants_hang(processes):
+    send_errands("mark:hanging sleep:60", 300, workspace="m")
+    processes.worker()
+    wait_until(lambda: len(marks("hanging")) >= 256)
+    send_errands("mark:started wait:never", 20, workspace="z")
+    wait_until(lambda: len(marks("started")) == 20)
+
+
 def test_the_number_of_job_connections_can_be_raised(processes):
     send_errands("mark:in wait:go", 20, job=long_errand)
     processes.worker(OUTBOX_JOB_CONNECTIONS=30)

@@ -31,9 +31,11 @@ from tenancy.transaction import use_database
 # Any lane may add jobs up to this many. The rest of the concurrency is for lanes that would
 # otherwise wait behind slow jobs.
 OPEN_TO_ALL = 256
-SLOW = 0.1
-# Past that, claims are small, and each also serves the few lanes whose jobs last ended quickly.
+# Past that, a lane may hold this many until half of the concurrency is in use.
+MODEST_SHARE = 32
+# Claims are then small, and each also serves the few lanes whose jobs last ended quickly.
 SMALL_CLAIM, QUICK_LANES = 64, 16
+SLOW = 0.1
 ISOLATED_CONNECTIONS = 4
 # Threads share one core. These are the delays in getting it that about 2 and 20 computing threads
 # cause. Past the first, only work that has no thread yet gets one. Past the second, none does.
@@ -79,10 +81,13 @@ class JobDispatcher(Dispatcher):
         if held < open_to_all:
             return self._claim(open_to_all - held, lambda lane: open_to_all)
         slow = sum(each.stopwatch.elapsed() > SLOW for each in self._running.copy())
-        room = min(self.context.options.concurrency - held, open_to_all - (held - slow))
-        room = min(room, SMALL_CLAIM)
-        # A lane gets one, and then twice as many each time that they end quickly.
-        return self._claim(room, lambda lane: max(1, 2 * self._just_ended[lane]) - self._held[lane])
+        concurrency = self.context.options.concurrency
+        room = min(concurrency - held, open_to_all - (held - slow), SMALL_CLAIM)
+        share = MODEST_SHARE if held < concurrency // 2 else 1
+        # A lane gets its share, and then twice as many each time that they end quickly.
+        return self._claim(
+            room, lambda lane: max(share, 2 * self._just_ended[lane]) - self._held[lane]
+        )
 
     def add(self, rows: list[Row]) -> None:
         self._held.update([row.lane for row in rows])
