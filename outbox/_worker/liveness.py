@@ -9,7 +9,8 @@ from pathlib import Path
 def show_alive(file: str | None) -> None:
     notify_systemd("WATCHDOG=1")
     if file:
-        Path(file).touch()
+        with suppress(OSError):  # The probe will fail, and whatever runs it decides what follows.
+            Path(file).touch()
 
 
 def notify_systemd(message: str) -> None:

@@ -238,3 +238,17 @@ django.core.management.execute_from_command_line()
     send_errand(delay=2)
     processes.start(["-c", slow_chore, "drain_outbox"], {})
     wait_until(lambda: all_processed(OutboxJob))
+
+
+@pytest.mark.slow
+def test_the_liveness_file_is_touched_again_once_it_can_be(processes, tmp_path):
+    folder = tmp_path / "run"
+    folder.mkdir()
+    worker = processes.worker(f"--liveness-file={folder}/alive").ready()
+    folder.rename(tmp_path / "gone")
+    for _ in range(2):
+        Worker.objects.update(listening=None)
+        wait_until(Worker.objects.filter(listening=True).exists)
+    folder.mkdir()
+    wait_until((folder / "alive").exists)
+    assert worker.is_running
