@@ -1,5 +1,6 @@
 """What a lab consumer or job is told to do, as a short script such as "mark:a sleep:2"."""
 
+import asyncio
 import ctypes
 import os
 import resource
@@ -10,6 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
+from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.db import connection, connections, transaction
 from django.db.models import Value
@@ -114,6 +116,7 @@ ACTS = {
     "hold_gil": lambda seconds: ctypes.PyDLL(None).usleep(int(float(seconds) * 1e6)),
     "leak": lambda megabytes: LEAKED.append(b"x" * int(megabytes) * 2**20),
     "hook": lambda step: transaction.on_commit(lambda: perform(step)),
+    "awaited": lambda step: asyncio.run(sync_to_async(perform)(step)),
     "run_program": run_program,
     "count": count,
     "fork": fork,

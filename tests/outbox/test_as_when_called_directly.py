@@ -1,5 +1,6 @@
 """Code that works when it is called directly works in a job or a consumer, and leaves nothing."""
 
+import asyncio
 import threading
 import time
 from datetime import UTC, datetime
@@ -7,6 +8,7 @@ from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 import pytest
+from asgiref.sync import async_to_sync, sync_to_async
 from django.db import connection
 
 from outbox._operations.status import status
@@ -73,6 +75,22 @@ def test_the_next_tenant_sees_no_session_state_and_no_thread_local(run_in_each, 
     rows = run_in_each(litter, "abc")
     assert {row.state for row in rows} == {"processed"}
     assert seen == [("4MB", None, None)] * 3
+
+
+@pytest.mark.parametrize(
+    "run", [lambda main: asyncio.run(main()), lambda main: async_to_sync(main)()]
+)
+def test_async_code_keeps_its_session_and_leaves_none_to_the_next_tenant(run_in_each, run):
+    execute, seen = sync_to_async(sql), []
+
+    async def main():
+        seen.append(await execute("SHOW work_mem"))
+        await execute("SET work_mem = '77MB'")
+        assert await execute("SHOW work_mem") == [("77MB",)]
+        assert await Org.objects.acount() == 0
+
+    rows = run_in_each(lambda: run(main), "abc")
+    assert ({row.last_error for row in rows}, seen) == ({""}, [[("4MB",)]] * 3)
 
 
 class Falsy(Exception):

@@ -231,3 +231,13 @@ def test_a_locked_row_of_the_queue_keeps_no_other_from_being_recorded(processes,
             send("give_up:now", workspace="z")
             wait_until(lambda: everywhere(model)[-1].state == "set_aside")
     wait_until(lambda: everywhere(model)[0].attempts)
+
+
+@pytest.mark.parametrize("send", [poke, send_errand])
+def test_a_tenant_that_hangs_under_asyncio_run_holds_up_no_other(processes, send):
+    send("awaited:mark:hanging awaited:wait:never", workspace="m")
+    processes.worker()
+    wait_until(lambda: marks("hanging"))
+    send("awaited:query:1", workspace="z")
+    wait_until(lambda: served("z"))
+    assert attempts() == {0}

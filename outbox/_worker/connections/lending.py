@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from random import uniform
 from time import monotonic
 from types import FrameType
@@ -20,6 +21,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.utils.connection import ConnectionProxy
 
 from outbox._queue.running import Stopwatch
+from outbox._worker.connections.async_code import own_thread_for_async_code
 from outbox._worker.connections.own import close
 from outbox._worker.connections.pool import Pool
 from outbox._worker.connections.watcher import make_connection, watcher_of
@@ -70,6 +72,16 @@ class Lender:
     @contextmanager
     def lend(self, workspace: str) -> Iterator[Loan]:
         """Give the calling thread its connections, for the calls of one workspace."""
+        lend = partial(self._lend_to_this_thread, workspace)
+        with lend() as loan, own_thread_for_async_code(loan, lend):
+            yield loan
+
+    def close(self) -> None:
+        for pool in self._pools.values():
+            pool.close()
+
+    @contextmanager
+    def _lend_to_this_thread(self, workspace: str) -> Iterator[Loan]:
         try:
             loan = self._spare.pop()
         except IndexError:
@@ -87,10 +99,6 @@ class Lender:
                 for borrower in loan.borrowers:
                     borrower.queries_log.clear()
                 self._spare.append(loan)
-
-    def close(self) -> None:
-        for pool in self._pools.values():
-            pool.close()
 
 
 class Borrower(BaseDatabaseWrapper):
