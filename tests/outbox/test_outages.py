@@ -2,8 +2,9 @@
 
 import socket
 import subprocess
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
+import psycopg
 import pytest
 from django.core.management import call_command
 from django.db import connection, connections
@@ -17,6 +18,7 @@ from tests.lab.events import Gathered, Poked, Rushed
 from tests.lab.jobs import rushed_errand
 from tests.support.basics import everywhere, free_port, sql, unguarded_sql, wait_until
 from tests.support.databases import url_of
+from tests.support.pgbouncer import pgbouncer
 from tests.support.queue import (
     all_done,
     all_processed,
@@ -159,6 +161,24 @@ def test_a_migrations_lock_on_the_queues_costs_nothing(processes, cluster):
         wait_until(Worker.objects.filter(heartbeat_at__gt=since).exists)
     wait_until(all_done)
     assert (traces(), traces("job"), attempts(), worker.is_running) == ([0], [0], {0}, True)
+
+
+def test_a_pooler_that_is_paused_for_longer_than_a_timeout_costs_no_attempt(processes):
+    direct = connection.settings_dict
+    with pgbouncer(direct, pool_size=10) as port:
+        poke("mark:started wait:go query:1", kind=Rushed)
+        send_errand("mark:started wait:go", job=rushed_errand)
+        worker = processes.worker(DATABASES=databases(PORT=port), OUTBOX_LEASE=5)
+        wait_until(lambda: len(marks("started")) == 2)
+        console = url_of(direct | {"PORT": port, "NAME": "pgbouncer"})
+        with closing(psycopg.connect(console)) as admin:
+            admin.pgconn.send_query(b"PAUSE")  # Its answer waits for the open transactions.
+            mark("go")
+            wait_until(lambda: "The database failed" in worker.log)
+        with closing(psycopg.connect(console)) as admin:
+            admin.pgconn.exec_(b"RESUME")
+        wait_until(lambda: skip_backoff() or all_done(), timeout=60)
+        assert (traces(), traces("job"), attempts(), worker.stop()) == ([0], [0], {0}, 0)
 
 
 def test_a_missing_right_stops_the_worker_with_one_line(processes):

@@ -18,6 +18,7 @@ listen_port = {listen_port}
 unix_socket_dir =
 auth_type = scram-sha-256
 auth_file = {folder}/users
+admin_users = {USER}
 pool_mode = transaction
 default_pool_size = {pool_size}
 server_reset_query =
