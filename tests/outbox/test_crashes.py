@@ -114,6 +114,20 @@ def test_a_flood_of_crashing_rows_is_kept_out_of_the_ordinary_process(processes,
     assert len(marks("started")) == 1
 
 
+@pytest.mark.slow
+def test_a_flood_of_crashing_batches_is_kept_out_of_the_ordinary_process(processes):
+    worker = processes.worker()
+    poke("die", workspace="m", kind=Gathered)
+    wait_until(lambda: "isolated" in worker.log)
+    poke("mark:started wait:go", workspace="z")
+    wait_until(lambda: marks("started"))
+    poke(*["mark:crashed die"] * 3, workspace="m", kind=Gathered)
+    wait_until(lambda: len(marks("crashed")) >= 3)
+    mark("go")
+    wait_until(traces)
+    assert len(marks("started")) == 1
+
+
 def test_a_row_that_takes_the_whole_worker_down_every_time_is_in_the_end_blamed(processes):
     send_errand()
     Worker.objects.create(pk=1, pid=1, expires_at="2000-01-01T00:00Z")

@@ -41,7 +41,7 @@ class ConsumerExecutor:
 
     def execute(self, task: Task) -> None:
         """Nothing that a consumer raises escapes."""
-        task.slot.lane = lane_hash(task.line.lane or "")
+        task.slot.lane = lane_hash(task.main_lane)
         try:
             if task.line.consumer:
                 self._run_batch(task, task.line.consumer)

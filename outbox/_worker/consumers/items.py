@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from statistics import mode
 from threading import Thread
 from typing import Any, NamedTuple
 
@@ -91,6 +92,11 @@ class Task:
     has_committed: bool = False  # All that is left of the call is its commit hooks.
     # Seconds and events, by consumer.
     timings: dict[str, list[float]] = field(default_factory=dict)
+
+    @property
+    def main_lane(self) -> str:
+        """The one with the most events here, which is suspected if the process dies or freezes."""
+        return self.line.lane or mode([item.row.lane for item in self.items])
 
     def note_commit(self, items: Sequence[Item]) -> None:
         self.has_committed = True
