@@ -82,6 +82,13 @@ def test_a_slow_commit_hook_of_a_batch_is_not_cut_off_and_holds_up_no_other(proc
     assert "hook failed" not in worker.log
 
 
+def test_a_worker_that_is_stopping_waits_for_the_commit_hooks_of_a_slow_batch(processes):
+    poke("hook:sleep:3 hook:mark:hooked", "", kind=Gathered)
+    worker = processes.worker()
+    wait_until(all_processed)
+    assert (worker.stop(), len(marks("hooked"))) == (0, 1)
+
+
 @pytest.mark.parametrize("model", [OutboxEvent, OutboxJob])
 def test_a_call_stuck_in_sql_fails_with_no_replacement(processes, model):
     for _ in range(4):

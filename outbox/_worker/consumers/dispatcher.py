@@ -123,7 +123,8 @@ class ConsumerDispatcher(Dispatcher):
 
     def is_empty(self) -> bool:
         with self._lock:
-            return not (self._lines or self._running or self._ended)
+            in_hooks = any(t.has_committed and not is_stuck(t.stopwatch) for t in self._abandoned)
+            return not (self._lines or self._running or self._ended or in_hooks)
 
     def wants_another_look(self) -> bool:
         return bool(self._lines)
