@@ -1,6 +1,6 @@
 from outbox.consumers import batch_consumer, consumer
 from tests.lab.acts import perform
-from tests.lab.events import Gathered, NoteAdded, Poked, Rushed
+from tests.lab.events import Gathered, Heaped, NoteAdded, Poked, Rushed
 from tests.lab.models import Trace
 
 
@@ -19,6 +19,11 @@ def rush(event):
 def gather(events):
     for event in events:
         trace(event)
+
+
+@batch_consumer(Heaped, name="lab.heap", timeout=120)
+def heap(events):
+    gather(events)
 
 
 @consumer(NoteAdded, name="lab.each_note")

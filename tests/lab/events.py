@@ -16,3 +16,7 @@ class NoteAdded(Event, type="lab.note_added"):
 
 class Gathered(Poked, type="lab.gathered"):
     """Its consumer takes batches."""
+
+
+class Heaped(Poked, type="lab.heaped"):
+    """Its consumer takes batches, and has a long timeout."""

@@ -15,7 +15,7 @@ from outbox.models import OutboxEvent, OutboxJob, Pause
 from tenancy.maintenance import maintenance
 from tenancy.transaction import unit_of_work
 from tests.lab.acts import count, mark
-from tests.lab.events import Gathered, Poked
+from tests.lab.events import Gathered, Heaped, Poked
 from tests.lab.jobs import errand, limited_errand, long_errand
 from tests.lab.models import Org, Trace
 from tests.support.basics import everywhere, sql, wait_until
@@ -83,6 +83,16 @@ def test_a_batch_that_is_given_up_in_a_slow_query_keeps_no_other_tenants_row_loc
     processes.worker()
     wait_until(lambda: served("a"))
     assert (attempts(), {row.last_error for row in everywhere(OutboxEvent)}) == ({0}, {""})
+
+
+def test_batches_that_were_given_up_and_still_hang_leave_a_connection_for_others(processes):
+    processes.worker()
+    for n in range(6):
+        poke(f"mark:hanging{n} wait:never", "", workspace=f"m{n}", kind=Heaped)
+        wait_until(lambda: len(marks(f"hanging{n}")) >= 2)  # noqa: B023
+    poke("", workspace="z")
+    wait_until(lambda: served("z"))
+    assert {row.transient_failures for row in everywhere(OutboxEvent)} == {0}
 
 
 def test_a_tenant_with_slow_events_occupies_one_thread(processes):

@@ -23,6 +23,7 @@ from outbox._worker.consumers.plans import Plan, plan_for
 from outbox._worker.consumers.recorder import record_events
 from outbox._worker.context import Context
 from outbox._worker.dispatcher import Dispatcher
+from outbox._worker.shared_state import Request
 from outbox._worker.timeouts import is_stuck, stuck_failure
 from outbox._worker.unrecorded import Unrecorded
 from tenancy.transaction import use_database
@@ -108,6 +109,10 @@ class ConsumerDispatcher(Dispatcher):
                 self._watch(task)
             if any(is_stuck(task.stopwatch) for task in self._abandoned):
                 self.context.shared.note_stuck_call()
+            elif self._abandoned and len(self._abandoned | self._running) >= self._threads - 2:
+                # Each keeps its place in the pool until its thread returns. Ask before the last
+                # places go, since a task that starts meanwhile would wait for one.
+                self.context.shared.ask(Request.REPLACE_ME)
             if stale := self._lines.remove_queued_before(monotonic() - LONGEST_WAIT):
                 self._ended += stale
                 self._claim_size = max(SMALLEST_CLAIM, self._claim_size // 2)
