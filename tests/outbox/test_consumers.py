@@ -44,8 +44,8 @@ def leave_trace(event, by):
 def test_consumers_run_in_order_and_each_once():
     @batch_consumer(Poked, name="test.second")
     def second(events):
-        assert Trace.objects.filter(by="consumer").count() == len(events)
         for event in events:
+            assert Trace.objects.filter(by="consumer", number=event.payload.number).count() == 1
             leave_trace(event, "second")
 
     poke("", "", "")
