@@ -7,7 +7,7 @@
     └─ chores             once a minute
 
 A claim is made in claiming/claimer.py, a timeout handled in timeouts.py, and a crash noticed in
-roster.py and traced to its cause in maintenance/rescuer.py.
+children.py and traced to its cause in maintenance/rescuer.py.
 """
 
 import resource
@@ -24,6 +24,7 @@ from django.db import Error, connections
 from outbox._queue.failures import first_line, is_conflict
 from outbox._queue.tables import Queue
 from outbox._worker.child import NEW_REPORT, NEW_ROWS
+from outbox._worker.children import Children, Chores
 from outbox._worker.connections.own import close, own_connection
 from outbox._worker.context import Options
 from outbox._worker.leases import Leases
@@ -33,7 +34,6 @@ from outbox._worker.loops import POLL, SOON, can_be_waited_out, describe
 from outbox._worker.maintenance.rescuer import rescue
 from outbox._worker.maintenance.scheduler import Scheduler
 from outbox._worker.reporter import Reporter, logger
-from outbox._worker.roster import Children, Chores
 from outbox._worker.signals import Signals
 from outbox._worker.timeouts import TICK
 from tenancy._database.internals import Raw

@@ -4,7 +4,7 @@
 2. If it returns, late or with that error, `judge` says whether it failed.
 3. If it is still running `PATIENCE` later, it is stuck. Its dispatcher takes its connections away
    and asks for the process to be replaced, since a thread cannot be killed.
-4. If it holds the GIL, none of that can run. The supervisor kills the process, in children.py.
+4. If it holds the GIL, none of that can run. The supervisor kills the process, in child_handle.py.
 """
 
 from contextlib import suppress

@@ -15,7 +15,7 @@ from outbox._queue.failures import failure_from
 from outbox._queue.rows import Outcome
 from outbox._queue.tables import Queue
 from outbox._worker.child import dispatcher_for
-from outbox._worker.children import shared_state_for
+from outbox._worker.child_handle import shared_state_for
 from outbox._worker.context import Context, Options
 from outbox._worker.dispatcher import Dispatcher
 from outbox._worker.jobs.dispatcher import JobDispatcher
