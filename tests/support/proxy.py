@@ -9,10 +9,11 @@ from threading import Thread
 
 class CuttingProxy(ThreadingTCPServer):
     daemon_threads = True
+    request_queue_size = 128  # After an outage, every client connects at once.
 
     def __init__(self, target_port):
         super().__init__(("127.0.0.1", 0), _Relay)
-        self.target_port = target_port
+        self.target_port = target_port  # Change it to send new connections elsewhere.
         self.port = self.server_address[1]
         self.cuts = 0
         self.is_down = False
@@ -50,8 +51,8 @@ class _Relay(BaseRequestHandler):
         client, proxy, history = self.request, self.server, b""
         stalls = proxy.stalls
         with (
-            socket.create_connection(("127.0.0.1", proxy.target_port)) as server,
             suppress(OSError),
+            socket.create_connection(("127.0.0.1", proxy.target_port)) as server,
         ):
             for each in (client, server):
                 each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
