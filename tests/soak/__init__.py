@@ -1,1 +1,1 @@
-"""`make soak`: write while workers and PostgreSQL are killed, then check every row."""
+"""`make soak`: write while handlers, workers and PostgreSQL fail, then check every row."""

@@ -1,130 +1,146 @@
+"""The course of one soak: start, disrupt while writing, drain, stop, check."""
+
 import random
-import signal
 import time
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import dataclass
 
-from django.db import connection
+from django.db import connections
 
+from forge.local.postgres import SERVING_LOGIN
 from outbox.models import UNFINISHED, OutboxEvent, OutboxJob
 from tenancy.maintenance import maintenance
-from tests.lab.models import Note, Org, Trace
-from tests.support.basics import everywhere, wait_until
-from tests.support.processes import LEASE
+from tests.lab.models import Note, Org
+from tests.soak import ledger, mischief
+from tests.soak.checks import find_faults
+from tests.soak.disruptions import DISRUPTIONS, plan
+from tests.soak.workers import Service
+from tests.soak.writer import SHARED_ROWS
+from tests.support.basics import wait_until
+from tests.support.processes import LEASE, Processes
+from tests.support.proxy import CuttingProxy
+from tests.support.replication import Pair
+
+WORKERS, WRITERS = 3, 2
+NO_PROGRESS_FOR = 120
+WRITE = """
+import django; django.setup()
+from tests.soak.writer import write_until_told; write_until_told({}, {}, {})
+"""
 
 
 @dataclass
 class Soak:
-    cluster: object
-    processes: object
+    pair: Pair
+    processes: Processes
     seed: int
     changes: int
     disruptions: int
-    crashes: int
-    workspaces: int = 500
-    fence: bool = True
+    workspaces: int
+    rate: int
 
     def run(self):
         """Return the faults that were found, by kind."""
-        self.chance = random.Random(self.seed)
-        self.done = Counter()
-        Org.objects.bulk_create(Org(pk=n + 1) for n in range(self.workspaces))
-        self.workers = [self.start_worker() for _ in range(3)]
-        self.frozen_until = {}
-        writers = [self.start_writer(n) for n in range(2)]
+        self.chance, self.done = random.Random(self.seed), Counter()
+        with ExitStack() as stack:
+            self._start(stack)
+            self._disrupt()
+            self._stop_writers()
+            self._drain()
+            self._stop_workers()
+        faults = find_faults(self.done)
+        if exits := [fault for worker in self.workers for fault in worker.faults]:
+            faults["workers that ended wrongly"] = exits
+        return faults
 
-        plan = ["crash"] * self.crashes
-        plan += self.chance.choices(["kill", "freeze", "restart"], k=self.disruptions)
-        self.chance.shuffle(plan)
-        for number, disruption in enumerate(plan):
-            # Spread over the writing, so that each one meets work in progress.
-            target = self.changes * number / len(plan)
-            wait_until(lambda: self.tend() or self.written() >= target, 300)  # noqa: B023
-            self.pause(self.chance.uniform(0.1, 0.8))
-            getattr(self, disruption)(self.chance.randrange(3))
-            self.done[disruption] += 1
+    def any_worker(self):
+        """Return one that is at work, since disrupting any other would prove little."""
+        return self.chance.choice(self.wait(lambda: [w for w in self.workers if w.is_serving]))
 
-        wait_until(lambda: self.tend() or not any(each.is_running for each in writers), 1800)
-        assert [writer.wait() for writer in writers] == [0, 0]
-        wait_until(lambda: self.tend() or (not self.frozen_until and self.is_drained()), 1800)
-        for worker in self.workers:
-            worker.kill()
-        return find_faults()
+    def wait(self, condition, timeout=NO_PROGRESS_FOR):
+        def tend_and_ask():
+            for worker in self.workers:
+                worker.tend()
+            return condition()
 
-    def start_worker(self):
-        env = {"NO_FENCE": "" if self.fence else "1"}
-        return self.processes.worker(module="tests.soak.worker", env=env)
-
-    def start_writer(self, number):
-        arguments = map(str, [self.seed * 10 + number, self.changes // 2, self.workspaces])
-        return self.processes.start(["-m", "tests.soak.writer", *arguments], {})
-
-    def kill(self, index):
-        self.frozen_until.pop(self.workers[index], None)
-        self.workers[index].kill()
-        self.workers[index] = self.start_worker()
-
-    def restart(self, index):
-        self.workers[index].signal(signal.SIGTERM)
-
-    def freeze(self, index):
-        self.workers[index].signal(self.chance.choice([signal.SIGSTOP, signal.SIGUSR1]))
-        self.frozen_until[self.workers[index]] = time.monotonic() + self.chance.uniform(
-            0, 3 * LEASE
-        )
-
-    def crash(self, _):
-        connection.close()
-        self.cluster.stop("immediate")
-        try:
-            self.pause(self.chance.uniform(0, LEASE))
-        finally:
-            self.cluster.start()
-
-    def tend(self):
-        """Thaw frozen workers and, like systemd, start again those that have exited."""
-        self.frozen_until = {w: t for w, t in self.frozen_until.items() if t > time.monotonic()}
-        for worker in self.workers:
-            if worker not in self.frozen_until:
-                worker.signal(signal.SIGCONT)
-        self.workers = [each if each.is_running else self.start_worker() for each in self.workers]
-        time.sleep(0.05)
+        return wait_until(tend_and_ask, timeout)
 
     def pause(self, seconds):
         until = time.monotonic() + seconds
-        wait_until(lambda: self.tend() or time.monotonic() > until)
+        self.wait(lambda: time.monotonic() > until)
 
     def written(self):
         with maintenance("the soak counts"):
             return Note.objects.count()
 
-    def is_drained(self):
-        with maintenance("the soak looks"):
-            waiting = (m.objects.filter(state__in=UNFINISHED) for m in (OutboxEvent, OutboxJob))
-            return not any(rows.exists() for rows in waiting)
+    def _start(self, stack):
+        orgs = {*range(1, self.workspaces + 1), *SHARED_ROWS}
+        Org.objects.bulk_create(Org(pk=pk) for pk in orgs)
+        # One for the writers, which is never stalled, and one for each worker.
+        self.proxies = [
+            stack.enter_context(CuttingProxy(self.pair.port)) for _ in range(WORKERS + 1)
+        ]
+        self.workers = [Service(self.processes, each, _through(each)) for each in self.proxies[1:]]
+        for worker in self.workers:
+            stack.callback(worker.kill)
+        self.writers = [self._start_writer(number) for number in range(WRITERS)]
+        self.wait(lambda: all(worker.is_serving for worker in self.workers))
+
+    def _start_writer(self, number):
+        script = WRITE.format(self.seed * 10 + number, self.workspaces, self.rate / WRITERS)
+        return self.processes.start(["-c", script], {"DATABASES": _through(self.proxies[0])})
+
+    def _disrupt(self):
+        for number, name in enumerate(plan(self.chance, self.disruptions)):
+            # Spread over the writing, so that each one meets work in progress.
+            self._wait_for_changes(
+                max(self.changes * number / self.disruptions, self.written() + 1)
+            )
+            self.pause(self.chance.uniform(0.1, 0.8))
+            ledger.add("disruptions", f"{time.strftime('%X')} {name}")
+            DISRUPTIONS[name](self)
+            self.done[name] += 1
+        self.pause(2 * LEASE)  # The last ones meet writers too.
+        self._wait_for_changes(self.changes)
+
+    def _wait_for_changes(self, target):
+        assert self._await_zero(lambda: max(0, target - self.written())), "The writers are stuck."
+
+    def _stop_writers(self):
+        ledger.add(ledger.ENOUGH, "")
+        self.wait(lambda: not any(writer.is_running for writer in self.writers))
+        for writer in self.writers:
+            assert writer.wait() == 0, writer.log
+
+    def _drain(self):
+        """A worker that is still frozen could yet do harm. Stuck rows are left to the checks."""
+        self._await_zero(_unfinished)
+        self.wait(lambda: all(worker.is_serving for worker in self.workers))
+        self.pause(0.1)
+
+    def _stop_workers(self):
+        for worker in self.workers:
+            worker.ask_to_stop()
+        for worker in self.workers:
+            worker.wait_for_exit()
+
+    def _await_zero(self, remaining):
+        """Return whether it got there. It may take long, so long as it keeps falling."""
+        least, fell_at = remaining(), time.monotonic()
+        while least and time.monotonic() - fell_at < NO_PROGRESS_FOR:
+            mischief.hurry_retries()
+            self.pause(0.25)
+            if (left := remaining()) < least:
+                least, fell_at = left, time.monotonic()
+        return not least
 
 
-def find_faults():
-    """Check everything against the notes, which are what was really committed."""
-    notes = Counter((str(org), pk) for org, pk in everywhere(Note.objects.values_list("org", "pk")))
+def _unfinished():
+    with maintenance("the soak looks"):
+        return sum(m.objects.filter(state__in=UNFINISHED).count() for m in (OutboxEvent, OutboxJob))
 
-    def found(queryset, number):
-        return Counter(everywhere(queryset.values_list("workspace", number)))
 
-    events = found(OutboxEvent.objects, "payload__note_id")
-    job_runs = found(Trace.objects.filter(by="job"), "number")
-    faults = {
-        "events lost": notes - events,
-        "events invented": events - notes,
-        "jobs never run": notes - job_runs,
-        "jobs invented": set(job_runs) - set(notes),
-    }
-    for consumer in ("each", "all"):
-        writes = found(Trace.objects.filter(by=consumer), "number")
-        faults[f"writes missing ({consumer})"] = notes - writes
-        faults[f"writes repeated ({consumer})"] = writes - notes
-    for model in (OutboxEvent, OutboxJob):
-        faults[f"{model._meta.verbose_name}s set aside"] = everywhere(
-            model.objects.filter(state="set_aside")
-        )
-    return {kind: len(rows) for kind, rows in faults.items() if rows}
+def _through(proxy):
+    login = {"USER": SERVING_LOGIN, "PORT": proxy.port}
+    return {"default": connections["default"].settings_dict | login}

@@ -1,46 +1,49 @@
-"""The real worker, with two additions for the soak.
+"""The real worker, with two additions that let the soak aim.
 
-SIGUSR1 makes it freeze at the worst moment: after its next claim, before a transaction opens that
-PostgreSQL could time out. NO_FENCE=1 removes the fence, to show that the soak can fail.
+Each child takes its role as its process name. SIGUSR1 makes a consumer process freeze at the worst
+moment: when it has decided to make a call, and holds no lock that would keep a rescuer out.
 """
 
-import os
 import signal
+from importlib import import_module
+from pathlib import Path
 from threading import Event
 
 import django
 from django.core.management import execute_from_command_line
 
-freeze_after_claim = Event()
 
+def name_children():
+    from outbox._worker import children
 
-def remove_fence():
-    from outbox._queue import sql
+    run_child = children.run_child
 
-    for name in ("finish", "record_progress"):
-        unfenced = sql._QUERIES[name].replace(" AND worker_id = %(worker)s", "")
-        assert unfenced != sql._QUERIES[name]
-        sql._QUERIES[name] = unfenced
+    def name_then_run(context, *arguments):
+        role = "isolated" if context.is_isolated else context.queue.noun
+        Path("/proc/self/comm").write_text(role)
+        run_child(context, *arguments)
+
+    children.run_child = name_then_run
 
 
 def freeze_on_request():
-    from outbox.worker.batch import Batch
+    from outbox._worker.consumers.transactions import CallTransactions
 
-    run = Batch.run
+    begin, is_asked = CallTransactions.begin, Event()
 
-    def freeze_then_run(batch):
-        if freeze_after_claim.is_set():
-            freeze_after_claim.clear()
+    def freeze_then_begin(calls):
+        if is_asked.is_set():
+            is_asked.clear()
             signal.raise_signal(signal.SIGSTOP)
-        return run(batch)
+        begin(calls)
 
-    Batch.run = freeze_then_run
+    CallTransactions.begin = freeze_then_begin
+    signal.signal(signal.SIGUSR1, lambda number, frame: is_asked.set())
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGUSR1, lambda number, frame: freeze_after_claim.set())
-    if os.environ["NO_FENCE"]:
-        remove_fence()
     django.setup()
+    import_module("tests.soak.handlers")
+    name_children()
     freeze_on_request()
     execute_from_command_line()
