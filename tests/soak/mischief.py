@@ -31,7 +31,7 @@ WORK = {
     # Each holds a row that the writers want. A batch of them takes the rows in the wrong order.
     "locking": [
         (Poked, f"count:{SHARED_ROWS[0]} sleep:1.5"),
-        *((Gathered, f"count:{row} sleep:0.05") for row in reversed(SHARED_ROWS)),
+        *((Gathered, f"count:{row} sleep:0.05") for row in [*reversed(SHARED_ROWS)] * 4),
     ],
 }
 # These can never succeed, and this is what must be stored as the reason.

@@ -17,7 +17,7 @@ from tests.soak import ledger
 from tests.soak.handlers import send
 
 SHARED_ROWS = range(1, 11)  # Of `Org`. Writers and consumers both lock them.
-LOCKING_SHARE = ROLLED_BACK_SHARE = 0.1
+LOCKING_SHARE, ROLLED_BACK_SHARE = 0.3, 0.1
 DEADLOCK = "40P01"
 GIVE_UP_AFTER = 4 * 3600
 
