@@ -142,6 +142,19 @@ def test_no_web_request_is_the_victim_of_a_deadlock(processes, kind):
     assert attempts() == {0}
 
 
+def test_a_batch_that_wants_a_second_row_late_ends_no_web_request(processes):
+    """PostgreSQL looks for a deadlock once, when the request has waited for a second."""
+    first, second = (Org.objects.create().pk for _ in range(2))
+    poke(f"count:{second} mark:held sleep:0.96", f"count:{first}", kind=Gathered)
+    with transaction.atomic():
+        count(first)
+        processes.worker()
+        wait_until(lambda: marks("held"))
+        count(second)
+    wait_until(all_processed)
+    assert (traces(), attempts()) == ([0, 1], {0})
+
+
 def test_a_batch_is_bounded_in_time_whatever_came_before(processes):
     poke(*[""] * 3000, *["sleep:0.06"] * 100, kind=Gathered)
     worker = processes.worker()

@@ -11,8 +11,9 @@ from outbox.consumers import Consumer
 
 FIRST_BATCH = 100
 BATCH_SECONDS = 0.25
-# A batch is given up after this long, so that its events can run apart.
-BATCH_PATIENCE = 1.0
+# A batch is given up after this long, so that its events can run apart. It must be gone before a
+# writer that waits for its first lock looks for a deadlock, which by default is after a second.
+BATCH_PATIENCE = 0.5
 # A lane that has held up a batch gets batches of its own for this long.
 SLOW_LANE_FOR = 60.0
 MOST_REMEMBERED = 1000
