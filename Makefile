@@ -32,7 +32,7 @@ test-wheel: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest tests/adoption $(ARGS)
 
 test-django6: .venv/django6.txt
-	python=$$(scripts/newer-python) && $(MAKE) test VENV=.venv/django6 CONSTRAINTS=$< PYTHON=$$python
+	python=$$(scripts/newer-python) && $(MAKE) test test-slow VENV=.venv/django6 CONSTRAINTS=$< PYTHON=$$python
 
 .venv/django6.txt: constraints.txt
 	@mkdir -p .venv

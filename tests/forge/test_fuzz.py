@@ -16,6 +16,7 @@ from webhooks import addresses
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 15))
 
 
+@pytest.mark.slow
 def test_no_request_gets_a_500(team, receiver, monkeypatch):
     def look_up_nothing(host, timeout):
         raise OSError("This test resolves no name.")

@@ -25,6 +25,7 @@ def machine(tmp_path):
     machine.switch_off()
 
 
+@pytest.mark.slow
 def test_up_shows_the_trip_survives_kill_9_and_stops_everything_on_ctrl_c(machine):
     port = free_port()
     first, shown = machine.up(port)
@@ -63,6 +64,7 @@ def test_up_shows_the_trip_survives_kill_9_and_stops_everything_on_ctrl_c(machin
     assert not machine.database_is_up
 
 
+@pytest.mark.slow
 def test_check_fails_if_something_does_not_arrive(machine):
     impatient = (
         "import django; django.setup(); from forge.local import cli, demo; "

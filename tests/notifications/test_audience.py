@@ -253,6 +253,7 @@ class Model:
             group -= {who} if action in removing else set()
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.lists(STEPS, min_size=4, max_size=14))
 def test_random_histories_agree_with_a_simple_model(commits, mailoutbox, steps):

@@ -31,6 +31,8 @@ from tests.support.queue import (
     traces,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def via(proxy):
     return {"default": connection.settings_dict | {"PORT": proxy.port}}
@@ -114,7 +116,6 @@ def test_a_flood_of_crashing_rows_is_kept_out_of_the_ordinary_process(processes,
     assert len(marks("started")) == 1
 
 
-@pytest.mark.slow
 def test_a_flood_of_crashing_batches_is_kept_out_of_the_ordinary_process(processes):
     worker = processes.worker()
     poke("die", workspace="m", kind=Gathered)

@@ -14,16 +14,16 @@ from django.core.management import execute_from_command_line
 
 
 def name_children():
-    from outbox._worker import children
+    from outbox._worker import child_handle
 
-    run_child = children.run_child
+    run_child = child_handle.run_child
 
     def name_then_run(context, *arguments):
         role = "isolated" if context.is_isolated else context.queue.noun
         Path("/proc/self/comm").write_text(role)
         run_child(context, *arguments)
 
-    children.run_child = name_then_run
+    child_handle.run_child = name_then_run
 
 
 def freeze_on_request():
