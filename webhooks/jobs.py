@@ -80,7 +80,7 @@ def record(attempts: Sequence[Sent]) -> list[float | None]:
     return delays
 
 
-# Trouble takes several queries an endpoint, and comes in thousands, so the others do not wait for it.
+# Trouble takes several queries an endpoint, and comes in thousands. The rest must not wait for it.
 record_routine, record_trouble = in_batches(record), in_batches(record)
 
 

@@ -4,6 +4,7 @@ import json
 import os
 from urllib.parse import urlencode
 
+import pytest
 import schemathesis
 from django.db import connection, transaction
 from hypothesis import given, settings
