@@ -9,7 +9,7 @@ DOCS = Path(__file__).resolve().parents[1] / "docs"
 ROW = re.compile(r"^\| (.+?) \| .+? \| (.+?) \| .+? \| ([\d.]+) \| (?:([\d.]+) )?\|$", re.M)
 
 WIDTH, LINE, TOP = 900, 22, 44
-EVEN, DOUBLING = 620, 52  # Where a ratio of 1 lies, and the distance to a ratio of 2.
+EVEN, DOUBLING = 640, 44  # Where a ratio of 1 lies, and the distance to a ratio of 2.
 MET, SHORT, NO_GOAL = "#1a7f37", "#bc4c00", "#6e7781"
 
 
@@ -43,7 +43,7 @@ def chart():
         f'<rect width="{WIDTH}" height="{height}" fill="white"/>',
         text(8, 18, "Right of 1 is in our favour. A black tick marks the goal; orange misses it."),
     ]
-    for ratio in (0.25, 0.5, 1, 2, 4, 8, 16):
+    for ratio in (0.125, 0.25, 0.5, 1, 2, 4, 8, 16):
         shapes += [
             rule(x_of(ratio), TOP, height, "#d0d7de"),
             text(x_of(ratio), 38, str(ratio), "middle"),
