@@ -31,7 +31,9 @@ class Unrecorded(deque[T]):
         if not (waiting := list(self)):
             return []
         locked = self._locked_among(waiting) if self._may_be_locked else set()
-        free = [each for each in waiting if self._row_of(each).id not in locked]
+        free = waiting
+        if locked:
+            free = [each for each in waiting if self._row_of(each).id not in locked]
         self._may_be_locked = True  # If this raises.
         if free:
             write(free)
