@@ -49,6 +49,10 @@ def all_processed(model=OutboxEvent):
     return set(states(model)) == {State.PROCESSED}
 
 
+def leave_trace(event, by):
+    Trace.objects.create(workspace=event.workspace, by=by, number=event.payload.number)
+
+
 def traces(by="consumer"):
     return sorted(everywhere(Trace.objects.filter(by=by).values_list("number", flat=True)))
 
